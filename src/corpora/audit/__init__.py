@@ -1,0 +1,1 @@
+"""Checking a finished corpus, and summing it up."""

@@ -1,0 +1,105 @@
+"""What became of a corpus's documents, section by section."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from corpora.errors import listing
+from corpora.store.manifest import Manifest
+
+NO_SECTION = "(none)"
+
+
+@dataclass
+class SectionSummary:
+    """Documents by outcome, and the selected ones' tokens."""
+
+    section: str
+    target: float | None = None
+    """The design's share, in percent."""
+    share: float = 0
+    tokens: int = 0
+    """Tokens times repeats."""
+    unique_tokens: int = 0
+    read: int = 0
+    outcomes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Summary:
+    """A corpus at a glance."""
+
+    name: str
+    fingerprint: str
+    documents: int
+    tokens: int
+    unique_tokens: int
+    sections: list[SectionSummary]
+    rejections: dict[str, int]
+    notes: list[str]
+    """Things that a user should know, such as unreadable rows and skipped files."""
+
+
+def summarise(
+    manifest: Manifest, recounted: Mapping[str, tuple[int, int]] | None = None
+) -> Summary:
+    """From the manifest's counts; `recounted` gives each section's tokens from the data itself."""
+    sections = {name: SectionSummary(name, share) for name, share in manifest.design.items()}
+    rejections = Counter[str]()
+    for tally in sorted(manifest.counts, key=lambda tally: (tally.section is None, tally.section)):
+        known = tally.section in sections or not manifest.design
+        name = tally.section if tally.section and known else NO_SECTION
+        row = sections.setdefault(name, SectionSummary(name))
+        row.read += tally.documents
+        row.outcomes[tally.outcome] = row.outcomes.get(tally.outcome, 0) + tally.documents
+        if tally.outcome == "selected":
+            row.tokens += tally.used_tokens
+            row.unique_tokens += tally.tokens
+        elif tally.outcome == "rejected":
+            rejections[tally.reason or ""] += tally.documents
+    rows = list(sections.values())
+    for row in rows if recounted is not None else ():
+        row.tokens, row.unique_tokens = (recounted or {}).get(row.section, (0, 0))
+    total = sum(row.tokens for row in rows)
+    for row in rows:
+        row.share = 100 * row.tokens / (total or 1)
+    return Summary(
+        manifest.name,
+        manifest.fingerprint,
+        sum(row.outcomes.get("selected", 0) for row in rows),
+        total,
+        sum(row.unique_tokens for row in rows),
+        rows,
+        dict(rejections.most_common()),
+        _notes(manifest, rows),
+    )
+
+
+def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
+    notes = []
+    for name, source in manifest.sources.items():
+        own = [tally for tally in manifest.counts if tally.source == name]
+        if unreadable := sum(tally.documents for tally in own if tally.outcome == "unreadable"):
+            notes.append(
+                f"{name}: {unreadable:,} unreadable; the ledger gives file, line and cause."
+            )
+        if source.skipped:
+            notes.append(f"{name}: skipped, in no known format: {listing(source.skipped, 5)}")
+        if source.empty:
+            notes.append(f"{name}: empty files: {listing(source.empty, 5)}")
+    strange = {t.section or "" for t in manifest.counts if t.reason == "unknown_section"}
+    if strange:
+        notes.append(f"Rejected, in sections that the design lacks: {listing(sorted(strange), 5)}")
+    if manifest.losses:
+        losses = (f"{x.section} to {x.survivor_section} {x.documents:,}" for x in manifest.losses)
+        notes.append(f"Duplicates lost from one section to another: {listing(losses)}")
+    without = [row.section for row in rows if row.tokens and not row.outcomes.get("heldout")]
+    if without and manifest.recipe["heldout"] != "0%":
+        notes.append(
+            f"Nothing is held out of {listing(without)}: each document or group is too large for "
+            "`heldout`, or overlaps too much other text."
+        )
+    size, total = manifest.recipe["size"], sum(row.tokens for row in rows)
+    if size != "max" and total < 0.99 * size:
+        notes.append(f"Whole documents fill only {total:,} of the {size:,} tokens asked for.")
+    return notes

@@ -1,0 +1,55 @@
+"""Repair: mojibake, line ends, control characters and Unicode normal form."""
+
+import re
+import unicodedata
+
+import ftfy
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpora.batch import Batch, BatchStep
+from corpora.columns import TEXT
+
+# What a UTF-8 continuation byte looks like once it has been read as Latin-1 or Windows-1252.
+_TAIL = r"[\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™]"
+_MOJIBAKE = rf"[Â-ß]{_TAIL}|[à-ô]{_TAIL}{_TAIL}|[ÂÃ] |â€|[\x80-\x9f]|[√¬][†®©¨≤π∞´ª]|‚Ä"
+_CONTROL = r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]"
+# Text made only of these characters is already in NFC and has no control character.
+_UNUSUAL = r"[^\t\n -~\xa0-\u02ff\u2002-\u2027\u202a-\u20cf]"
+_FIND_MOJIBAKE = re.compile(_MOJIBAKE)
+_FIND_CONTROL = re.compile(_CONTROL)
+
+
+class Repair(BatchStep):
+    """Mends text, and records as `debris` the share of it that was not text at all."""
+
+    name = "repair"
+
+    def apply(self, batch: Batch) -> None:
+        texts = pl.Series(batch.texts)
+        garbled = texts.str.contains(_MOJIBAKE)
+        suspects = (garbled | texts.str.contains(_UNUSUAL)).arg_true()
+        debris = np.zeros(len(texts))
+        if len(suspects):
+            pairs = zip(texts.gather(suspects), garbled.gather(suspects), strict=True)
+            mended, debris[suspects.to_numpy()] = zip(*(_mend(*p) for p in pairs), strict=True)
+            texts = texts.scatter(suspects, pl.Series(mended))
+            repaired = texts.to_arrow().cast(TEXT)
+            batch.counts["repaired"] += pc.sum(pc.not_equal(repaired, batch.texts)).as_py()
+            batch.put(text=repaired)
+        batch.put(debris=pa.array(debris))
+        batch.drop(~texts.str.contains(r"\S").to_numpy(), "empty")
+
+
+def _mend(text: str, garbled: bool) -> tuple[str, float]:
+    length = len(text)
+    if garbled:
+        # ftfy is slow, so it sees only the lines that need it.
+        lines = text.split("\n")
+        text = "\n".join(ftfy.fix_encoding(x) if _FIND_MOJIBAKE.search(x) else x for x in lines)
+    for line_end in ("\r\n", "\r", "\v", "\f", "\x85", "\u2028", "\u2029"):
+        text = text.replace(line_end, "\n")
+    text, controls = _FIND_CONTROL.subn("", text.removeprefix("\ufeff"))
+    return unicodedata.normalize("NFC", text), (controls + text.count("\ufffd")) / length

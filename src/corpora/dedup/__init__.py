@@ -1,0 +1,1 @@
+"""Duplicates: signatures, the bands that propose candidates, and the choice of survivors."""

@@ -1,0 +1,1 @@
+"""How work runs: fingerprinted tasks, stages of them, and the executor."""

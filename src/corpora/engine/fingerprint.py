@@ -1,0 +1,62 @@
+"""Fingerprints of settings, files and this package's own code."""
+
+import dataclasses
+import hashlib
+import json
+import unicodedata
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from pydantic import BaseModel
+
+_LIBRARIES = (
+    *("corpora", "datatrove", "pyarrow", "polars", "numba", "numpy", "ftfy", "regex"),
+    *("py3langid", "fasttext-community", "phonenumbers", "python-stdnum"),
+    *("tokenizers", "gigatoken"),
+)
+
+
+def fingerprint(*parts: Any) -> str:
+    """A digest of JSON-like values, settings, dataclasses and numpy arrays."""
+    return hashlib.sha256(json.dumps(parts, default=_plain).encode()).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, np.ndarray):
+        return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(value).view(np.uint8).data)
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    raise TypeError(f"no fingerprint for {type(value).__name__}")
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: str | Path) -> str:
+    """A value that changes whenever a local file does, even if its size and date are kept."""
+    status = Path(path).stat()
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """The versions that can affect a corpus."""
+    versions = {name: metadata.version(name) for name in _LIBRARIES}
+    return versions | {"unicode": unicodedata.unidata_version}
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with this package's source or libraries, so old results are never reused."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".yaml"))
+    return fingerprint(library_versions(), [checksum(path) for path in files])

@@ -1,0 +1,55 @@
+"""A source's `where`: a SQL condition on the input's fields."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from corpora.compiled import Array
+from corpora.errors import InputError
+
+
+class Condition:
+    """Raises `InputError` at once if the SQL is anything but one condition."""
+
+    def __init__(self, source: str, sql: str) -> None:
+        self._place = f"Source '{source}', where: {sql}"
+        unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", sql)
+        if re.search(r"(?i)\bselect\b|;", unquoted):
+            raise self._error("a subquery is not allowed")
+        try:
+            # Without brackets, polars would take a stray last word for an alias.
+            self._expression = pl.sql_expr(f"({sql})")
+        except pl.exceptions.PolarsError as error:
+            raise self._error(str(error)) from None
+        self.fields = sorted(set(self._expression.meta.root_names()))
+
+    def holds(self, columns: Mapping[str, pa.Array], rows: int) -> Array:
+        """Whether each row meets it. As in SQL, a comparison with a missing value fails."""
+        frame = pl.DataFrame({name: pl.Series(values) for name, values in columns.items()})
+        try:
+            result = frame.select(self._expression).to_series()
+        except pl.exceptions.PolarsError as error:
+            if not any(values.null_count == rows for values in columns.values()):
+                raise self._error(str(error)) from None
+            # A field that these rows lack has no type, and may have been meant as text.
+            result = self._with_text_for_nulls(frame)
+        if result.dtype not in (pl.Boolean, pl.Null):
+            raise self._error("the result is not true or false")
+        return np.broadcast_to(result.cast(pl.Boolean).fill_null(False).to_numpy(), rows)
+
+    def _with_text_for_nulls(self, frame: pl.DataFrame) -> pl.Series:
+        try:
+            return frame.cast({pl.Null: pl.String}).select(self._expression).to_series()
+        except pl.exceptions.StructFieldNotFoundError:
+            return pl.Series([None])
+        except pl.exceptions.PolarsError as error:
+            raise self._error(str(error)) from None
+
+    def _error(self, problem: str) -> InputError:
+        return InputError(
+            f"{self._place}: {problem.splitlines()[0]}. Write a condition such as year >= 1980 AND "
+            "genre = 'novel'; for numbers stored as text, TRY_CAST(year AS INT) >= 1980."
+        )

@@ -1,0 +1,183 @@
+"""Finding a source's files, and opening them."""
+
+import errno
+import glob
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import fsspec
+import pyarrow as pa
+
+from corpora.engine.fingerprint import fingerprint, stamp
+from corpora.errors import InputError, listing
+from corpora.recipe.model import Format, Source
+
+FORMATS: dict[str, Format] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".txt": "text",
+    ".text": "text",
+}
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One file of a source."""
+
+    path: str
+    name: str
+    """The path below the source's folder, which stays the same when the folder moves."""
+    size: int
+    stamp: str
+    format: Format
+    compression: str | None
+    encoding: str | None
+    filesystem: Any = None
+    """An fsspec file system, unless the file is local."""
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """The bytes as they are stored. Faults while reading become errors that name the file."""
+        try:
+            if self.filesystem is None:
+                stream = pa.OSFile(os.fsencode(self.path))
+            else:
+                stream = pa.PythonFile(self.filesystem.open(self.path, "rb"), mode="r")
+            with stream:
+                yield stream
+        except UnicodeError:
+            raise InputError(
+                f"{self.path}: not valid {self.encoding or 'UTF-8'}. Correct the source's "
+                "`encoding`."
+            ) from None
+        except (OSError, pa.ArrowException) as error:
+            if _is_about_our_disk(error):
+                raise
+            raise self.damaged(str(error).splitlines()[0]) from None
+
+    def unpacked(self, stream: pa.NativeFile) -> pa.NativeFile:
+        """The stream, decompressed if the file's name says so."""
+        return pa.CompressedInputStream(stream, self.compression) if self.compression else stream
+
+    def damaged(self, cause: str) -> InputError:
+        """The error for a file that cannot be read to its end."""
+        return InputError(
+            f"{self.path}: cannot be read to its end; it is truncated, corrupt or not "
+            f"{self.compression or self.format} ({cause}). Fetch it again, or move it out of the "
+            "source."
+        )
+
+
+def _is_about_our_disk(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What a source's path matched."""
+
+    files: list[InputFile]
+    skipped: list[str]
+    """Names of the files in no known format."""
+
+
+def find_files(source: Source, folder: Path, out: Path | None = None) -> Inventory:
+    """The source's files in order of name, leaving out hidden ones and the folder `out`."""
+    try:
+        if "://" in source.path and not source.path.startswith("file://"):
+            filesystem, pattern = fsspec.url_to_fs(source.path)
+            root, found = _remote(filesystem, pattern)
+        else:
+            filesystem, pattern = None, os.path.expanduser(source.path.removeprefix("file://"))
+            root, found = _local(pattern, folder, out)
+    except Exception as error:  # Each fsspec back end has exceptions of its own.
+        raise InputError(
+            f"Source '{source.name}': cannot list {source.path} ({error}). Check the path, and "
+            "that you may read it."
+        ) from None
+    files, skipped = [], []
+    for path, (size, version) in sorted(found.items()):
+        name = posixpath.relpath(path, root or ".")
+        name = os.fsencode(name).decode(errors="backslashreplace")
+        stem, suffix = posixpath.splitext(name.lower())
+        compression = COMPRESSIONS.get(suffix)
+        kind = source.format or FORMATS.get(posixpath.splitext(stem)[1] if compression else suffix)
+        if kind is None:
+            skipped.append(name)
+        else:
+            details = (kind, compression, source.encoding, filesystem)
+            files.append(InputFile(path, name, size, version, *details))
+    if not files:
+        raise InputError(f"Source '{source.name}': {_why_empty(source, root, skipped, filesystem)}")
+    return Inventory(files, skipped)
+
+
+def _fixed_part(pattern: str) -> str:
+    while glob.has_magic(pattern):
+        pattern = posixpath.dirname(pattern)
+    return pattern
+
+
+def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, dict[str, tuple[int, str]]]:
+    if os.path.exists(whole := os.path.join(folder, pattern)):
+        root, matches = whole if os.path.isdir(whole) else os.path.dirname(whole), [pattern]
+    else:
+        root = os.path.join(folder, _fixed_part(pattern))
+        matches = glob.glob(pattern, root_dir=folder, recursive=True)
+    seen = {os.path.realpath(out)} if out else set()
+    inside_out = (os.path.realpath(out) + os.sep,) if out else ()
+    found = {}
+    waiting = sorted((os.path.join(folder, match) for match in matches), reverse=True)
+    while waiting:
+        path = waiting.pop()
+        if not os.path.isdir(path):
+            if not os.path.realpath(os.path.dirname(path)).startswith(inside_out):
+                found[path] = (os.path.getsize(path), stamp(path))
+        elif (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            names = sorted((name for name in os.listdir(path) if name[0] != "."), reverse=True)
+            waiting += [os.path.join(path, name) for name in names]
+    return root, found
+
+
+def _remote(filesystem: Any, pattern: str) -> tuple[str, dict[str, tuple[int, str]]]:
+    # In a web address a question mark starts the query; it is no wildcard.
+    if glob.has_magic(pattern.replace("?", "")):
+        root, entries = _fixed_part(pattern), filesystem.glob(pattern, detail=True)
+    elif (entry := filesystem.info(pattern))["type"] == "file":
+        root, entries = posixpath.dirname(pattern), {pattern: entry}
+    else:
+        root, entries = pattern, filesystem.find(pattern, detail=True)
+    found = {}
+    for path, entry in entries.items():
+        if entry["type"] == "file" and not posixpath.basename(path).startswith("."):
+            version = {key: str(entry[key]) for key in _VERSION_KEYS if entry.get(key)}
+            # With no sign of its version, a file is read again each time.
+            found[path] = (entry["size"] or 0, fingerprint(entry["size"], version or uuid4().hex))
+    return root, found
+
+
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "CRC", "mtime", "LastModified", "created")
+
+
+def _why_empty(source: Source, root: str, skipped: list[str], filesystem: Any) -> str:
+    if skipped:
+        return (
+            f"{source.path} holds no file in a known format, only {listing(skipped)}. Known "
+            f"endings are {listing(FORMATS)}; set `format` if the files are named otherwise."
+        )
+    nearby = ""
+    if filesystem is None:
+        there = next(path for path in (Path(root), *Path(root).parents) if path.is_dir())
+        nearby = f" The folder {there} holds: {listing(sorted(os.listdir(there))) or 'nothing'}."
+    return f"no file matches {source.path}.{nearby} Correct `path`; it is relative to the recipe."

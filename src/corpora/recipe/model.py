@@ -1,0 +1,244 @@
+"""The recipe: every key that a user can write, with its default."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from corpora.errors import suggestion
+from corpora.recipe.designs import parse_design, section_key
+from corpora.recipe.languages import standard_code
+from corpora.recipe.rules import Kind, RuleBook, parse_overrides, rule_book
+from corpora.settings import Count, Settings, SettingsFile, Slurm, parse_count
+
+PersonalData = Literal["email", "phone", "iban", "codice_fiscale", "ip"]
+Format = Literal["jsonl", "parquet", "text"]
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _short_for(key: str) -> Callable[[Any], Any]:
+    return lambda value: {key: value} if isinstance(value, str) else value
+
+
+def _text_or_column(value: Any) -> "str | Column":
+    if isinstance(value, str) and value.strip():
+        return value.strip()
+    if isinstance(value, dict | Column):
+        return Column.model_validate(value)
+    raise ValueError("expected a name, or {column: FIELD}")
+
+
+def _size(value: Any) -> int | Literal["max"]:
+    if _lower(value) == "max":
+        return "max"
+    count = parse_count(value)
+    if not isinstance(count, int | float) or not 1 <= count < 2**62:
+        raise ValueError("expected max, or a number of tokens such as 200M")
+    return int(count)
+
+
+def _percentage(value: Any) -> str:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", str(value).strip())
+    if not match or float(match[1]) >= 100 or (float(match[1]) and not match[2]):
+        raise ValueError(f"'{value}' is unclear. Write a percentage such as 0.5%, or 0 for none.")
+    return f"{float(match[1]):.6f}".rstrip("0").rstrip(".") + "%"
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"unknown encoding '{name}'. Try utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(name).name
+
+
+_Overrides = Annotated[
+    Any,
+    PlainValidator(
+        parse_overrides, json_schema_input_type=dict[str, float | Literal["none"]] | Literal["none"]
+    ),
+]
+
+
+class Column(Settings):
+    """A value that each document brings in one of its fields."""
+
+    column: str
+    """The field; `metadata.genre` reaches into a nested one."""
+
+
+_TextOrColumn = Annotated[str | Column, BeforeValidator(_text_or_column)]
+
+
+class Language(Settings):
+    """The corpus's language, and how it is recognised."""
+
+    code: Annotated[str, AfterValidator(standard_code)]
+    """An ISO 639 code, with a script or country if needed: it, ita, ita_Latn, it-CH."""
+    model: str | None = None
+    """A fastText model: a path, or hf://OWNER/NAME[/FILE]. The default is py3langid's."""
+    min_score: float = Field(default=0.65, ge=0, le=1)
+    """The lowest `language_score` that is kept."""
+
+
+class Tokenizer(Settings):
+    """An existing tokenizer, or the size of one to train."""
+
+    name: str | None = None
+    """A tokenizer.json, a folder that holds one, or a hub name."""
+    train: Annotated[Count, Field(ge=257, le=1 << 20)] | None = None
+    """The vocabulary size of a byte-level BPE, trained on a balanced sample."""
+    eos: str | None = None
+    """The token that ends each document, when it is not the tokenizer's usual one."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.name is None) == (self.train is None):
+            raise ValueError("give either a file or hub name, or {train: 32768}")
+        return self
+
+
+class Filters(Settings):
+    """Overrides of the quality rules, for all sources of a kind or all documents of a section."""
+
+    web: _Overrides = None
+    """Overrides for web sources."""
+    edited: _Overrides = None
+    """Overrides for edited sources."""
+    sections: dict[str, _Overrides] = {}
+    """Overrides for each section."""
+
+
+class Source(Settings):
+    """Files that share an origin and the way they are treated."""
+
+    name: str = Field(min_length=1)
+    """A name, unique in the recipe. It is part of each document's id."""
+    path: str = Field(min_length=1)
+    """A file, folder or glob; local or any fsspec URL."""
+    kind: Annotated[Kind, BeforeValidator(_lower)]
+    """`edited` for published text, `web` for crawled pages."""
+    section: _TextOrColumn = "general"
+    """The section of its documents. Only a `natural` design can do without."""
+    license: _TextOrColumn = "unknown"
+    """The licence of its documents."""
+    filters: _Overrides = None
+    """`none`, or overrides of the rules that go with its kind."""
+    share: bool = False
+    """Whether its text may be shown or passed on."""
+    where: str | None = None
+    """A SQL condition on the input's fields; other documents are rejected."""
+    group: str | None = None
+    """The field that ties chapters or versions together, so that they are held out as one."""
+    text: str = "text"
+    """The field that holds the text."""
+    id: str | None = None
+    """The field that holds the input's own id; `id` if there is one."""
+    url: str | None = None
+    """The field that holds the URL; `url` if there is one."""
+    priority: int | None = Field(default=None, ge=-1000, le=1000)
+    """Higher priorities fill quotas first. The default is 1 for edited and 0 for web."""
+    cap: Count | None = None
+    """The most tokens to take from this source, before repeats."""
+    format: Annotated[Format, BeforeValidator(_lower)] | None = None
+    """The format of all its files, when their names do not tell."""
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    """The encoding of its JSONL or text files."""
+
+    @property
+    def fill_priority(self) -> int:
+        """`priority`, or the default for the kind."""
+        return int(self.kind == "edited") if self.priority is None else self.priority
+
+
+class Recipe(SettingsFile):
+    """All that decides a corpus."""
+
+    name: str = "corpus"
+    """The corpus's name."""
+    language: Annotated[
+        Language, BeforeValidator(_short_for("code"), json_schema_input_type=str | Language)
+    ]
+    """A language code, or a block that also names a model."""
+    design: Annotated[
+        dict[str, float],
+        PlainValidator(parse_design, json_schema_input_type=str | dict[str, float | str]),
+    ]
+    """A shipped design, a percentage for each section, or `natural` for no quotas."""
+    size: Annotated[
+        int | Literal["max"], BeforeValidator(_size, json_schema_input_type=int | str)
+    ] = "max"
+    """Tokens in the corpus, or `max` for the largest that the design allows."""
+    tokenizer: Annotated[
+        Tokenizer, BeforeValidator(_short_for("name"), json_schema_input_type=str | Tokenizer)
+    ] = Tokenizer(train=32768)
+    """A tokenizer file or hub name, or `{train: SIZE}`."""
+    heldout: Annotated[
+        str, BeforeValidator(_percentage, json_schema_input_type=str | Literal[0])
+    ] = "0.5%"
+    """The part of each section that is kept for validation."""
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    """Decides which documents are held out and which fill the quotas."""
+    tolerance: float = Field(default=0.1, gt=0, le=100)
+    """How far a share may be from the design, in percentage points."""
+    repeat: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
+    """The most times that the documents of a short section may be used."""
+    mask: list[PersonalData] = list(get_args(PersonalData))
+    """The kinds of personal data to replace with placeholders."""
+    similarity: float | None = Field(default=None, ge=0.5, le=1)
+    """The estimated Jaccard similarity from which documents are duplicates; 0.75 if absent."""
+    filters: Filters = Filters()
+    """Overrides of the quality rules."""
+    sources: list[Source] = Field(min_length=1, max_length=60_000)
+    """The inputs. Among duplicates of one kind, the earlier source wins."""
+    slurm: Slurm | None = None
+    """Resources for cluster jobs. A local build ignores them."""
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        name, uses = Counter(source.name for source in self.sources).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"{uses} sources are named '{name}'. Give each its own name.")
+        for source in self.sources:
+            place = f"sources[{source.name}].section"
+            if source.section == "auto":
+                raise ValueError(f"{place}: 'auto' is not available. Name a section or a column.")
+            if self.design and "section" not in source.model_fields_set:
+                raise ValueError(f"{place}: this key is required; add it")
+            if isinstance(source.section, str):
+                self._check_section(place, source.section)
+        for section in self.repeat if self.design else ():
+            self._check_section("repeat", section)
+        for section in self.filters.sections:
+            self._check_section("filters.sections", section)
+        return self
+
+    def _check_section(self, place: str, section: str) -> None:
+        if self.design and section_key(section) not in map(section_key, self.design):
+            hint = suggestion(section, self.design)
+            raise ValueError(f"{place}: the design has no section '{section}'. {hint}")
+
+    @property
+    def heldout_share(self) -> float:
+        """`heldout` as a fraction of one."""
+        return float(self.heldout.rstrip("%")) / 100
+
+    def repeat_limit(self, section: str) -> int:
+        """The most times that a document of this section may be used."""
+        limits = {section_key(name): limit for name, limit in self.repeat.items()}
+        return limits.get(section_key(section), 1)
+
+    def rules(self, source: Source) -> RuleBook:
+        """The quality rules for a source, with every override applied."""
+        for_kind = getattr(self.filters, source.kind)
+        sections = self.filters.sections
+        if isinstance(source.section, str):
+            own = section_key(source.section)
+            sections = {name: rules for name, rules in sections.items() if section_key(name) == own}
+        return rule_book(self.language.code, source.kind, for_kind, sections, source.filters)

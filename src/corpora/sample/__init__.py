@@ -1,0 +1,1 @@
+"""Which documents are used: the held-out set, then the quotas."""

@@ -1,0 +1,124 @@
+"""The output folder: who owns it, who is writing to it, and how a new corpus replaces the old."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from corpora.engine.fingerprint import checksum, stamp
+from corpora.engine.task import write_whole
+from corpora.errors import InputError, listing
+from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
+
+SHARD_FOLDERS = ("data", "heldout", "ledger", "tokens", "heldout_tokens")
+_PUBLISHED = (*SHARD_FOLDERS, "tokenizer.json")
+_SHARD_NAME = re.compile(r"\d{5,}\.(parquet|ds|ds\.index|ds\.metadata|ds\.repeats)")
+
+
+def shard_files(corpus: Path) -> list[str]:
+    """Every visible file in a corpus's folders of shards."""
+    paths = (path for name in SHARD_FOLDERS for path in (corpus / name).rglob("[!.]*"))
+    return sorted(path.relative_to(corpus).as_posix() for path in paths if not path.is_dir())
+
+
+class CorpusFolder:
+    """A folder that a build has claimed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.work = path / ".work"
+        self._next = self.work / "next"
+        self._ready = self.work / "next-is-ready"
+        self._stamps = self.work / "published.json"
+
+    @classmethod
+    @contextmanager
+    def claim(cls, path: Path) -> Iterator["CorpusFolder"]:
+        """Mark the folder as ours and lock it. The lock dies with this process."""
+        folder = cls(path)
+        marker = folder.work / "made-by-corpora"
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file. Give --out a new or empty folder.")
+        ours = marker.exists() or is_manifest(path / MANIFEST)
+        if ours:
+            theirs = [n for n in shard_files(path) if not _SHARD_NAME.fullmatch(Path(n).name)]
+        else:
+            theirs = sorted(entry.name for entry in path.glob("*") if not _is_empty_work(entry))
+        if theirs:
+            raise InputError(
+                f"{path} holds files that no build made: {listing(theirs, 5)}. Nothing was "
+                "touched. Move them, or give --out a new or empty folder."
+            )
+        folder.work.mkdir(parents=True, exist_ok=True)
+        if not marker.exists():
+            marker.touch()
+        lock = FileLock(folder.work / "lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another build is writing to {path}. Wait for it, or give --out another folder."
+            ) from None
+        try:
+            folder._finish_publishing()
+            yield folder
+        finally:
+            lock.release()
+
+    def current(self, build_key: str) -> Manifest | None:
+        """The published corpus, if it has this key and its files are intact."""
+        if not is_manifest(self.path / MANIFEST):
+            return None
+        try:
+            manifest = read_manifest(self.path)
+        except InputError:
+            return None
+        names = {*shard_files(self.path), "tokenizer.json"}
+        if manifest.build_key != build_key or names != set(manifest.files):
+            return None
+        stamps = json.loads(self._stamps.read_bytes()) if self._stamps.exists() else {}
+        for name, record in manifest.files.items():
+            path = self.path / name
+            if not path.exists() or (
+                stamp(path) != stamps.get(name) and checksum(path) != record.sha256
+            ):
+                return None
+        return manifest
+
+    def staging(self) -> Path:
+        """An empty folder in which to assemble the next corpus."""
+        shutil.rmtree(self._next, ignore_errors=True)
+        self._next.mkdir()
+        return self._next
+
+    def publish(self) -> None:
+        """Replace the corpus with the staged one. If this is cut short, the next build ends it."""
+        write_whole(self._ready, json.dumps([entry.name for entry in self._next.iterdir()]))
+        self._finish_publishing()
+
+    def _finish_publishing(self) -> None:
+        old = self.work / "old"
+        if self._ready.exists():
+            staged = json.loads(self._ready.read_bytes())
+            old.mkdir(exist_ok=True)
+            if (self._next / MANIFEST).exists():
+                (self.path / MANIFEST).unlink(missing_ok=True)
+            for name in (*_PUBLISHED, MANIFEST):
+                waiting = (self._next / name).exists()
+                if (waiting or name not in staged) and (self.path / name).exists():
+                    (self.path / name).rename(old / name)
+                if waiting:
+                    (self._next / name).rename(self.path / name)
+            names = read_manifest(self.path).files
+            write_whole(self._stamps, json.dumps({name: stamp(self.path / name) for name in names}))
+            self._ready.unlink()
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _is_empty_work(entry: Path) -> bool:
+    """What a build leaves if it is killed just before it marks the folder."""
+    return entry.name == ".work" and entry.is_dir() and not any(entry.iterdir())

@@ -1,0 +1,170 @@
+"""The result of one scan task, and the step that writes it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from datatrove.pipeline.base import PipelineStep
+
+from corpora.batch import Batch, Dropped
+from corpora.columns import LEDGER, RESERVED, WORKING, conformed, with_columns
+from corpora.compiled import Array, text_buffers
+from corpora.dedup.signature import SIGNATURE_SIZE
+from corpora.read.fields import observed_type
+
+# All that the coordinator knows of a document. `id` and `id_rest` are the two halves of its id.
+CATALOG_ROW = np.dtype(
+    [
+        *((name, np.uint64) for name in ("id", "id_rest", "text", "group")),
+        *((name, np.uint32) for name in ("bytes", "section")),
+        ("source", np.uint16),
+    ]
+)
+_PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """The documents that passed the filters, in one order in every file, and those that did not."""
+
+    folder: Path
+
+    def documents(self) -> Iterator[pa.RecordBatch]:
+        """Batches of documents. Their fields can differ, so each is a stream of its own."""
+        with pa.OSFile(str(self.folder / "documents.arrows")) as file:
+            while file.tell() < file.size():
+                options = pa.ipc.IpcReadOptions(use_threads=False)
+                yield from pa.ipc.open_stream(file, options=options)
+
+    def chosen(self, mask: Array) -> Iterator[tuple[pa.RecordBatch, slice]]:
+        """The documents under a mask, with the span of the mask that each batch came from."""
+        start = 0
+        for batch in self.documents() if mask.any() else ():
+            span = slice(start, start := start + len(batch))
+            if mask[span].any():
+                yield batch if mask[span].all() else batch.filter(mask[span]), span
+
+    def dropped(self) -> pa.Table:
+        """Finished ledger rows."""
+        with pa.OSFile(str(self.folder / "dropped.arrows")) as file:
+            return pa.ipc.open_stream(file).read_all()
+
+    def catalog(self) -> Array:
+        """A CATALOG_ROW for each document, with this task's own section numbers."""
+        return self._load("catalog")
+
+    def signatures(self) -> Array:
+        """One row for each MinHash value, so that a band is read without the others."""
+        return self._load("signatures")
+
+    def passages(self) -> tuple[Array, Array]:
+        """Every passage fingerprint, and the document of each."""
+        counts = self._load("passage_counts")
+        return self._load("passages"), np.repeat(np.arange(len(counts)), counts)
+
+    def _load(self, name: str) -> Array:
+        return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+
+
+class ScanWriter(PipelineStep):  # type: ignore[misc]
+    """The last step of a scan. `summary` then holds what the coordinator needs to know."""
+
+    type, name = "corpora", "store"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        self._sections: dict[str, int] = {}
+        self._types: dict[str, set[str]] = defaultdict(set)
+        self._changes: Counter[str] = Counter()
+        self._unreadable = 0
+        self._examples: list[str] = []
+        self._arrays: dict[str, list[Array]] = {
+            "catalog": [np.empty(0, CATALOG_ROW)],
+            "signatures": [np.empty((0, SIGNATURE_SIZE), np.uint32)],
+            "passages": [np.empty(0, np.uint64)],
+            "passage_counts": [np.empty(0, np.int64)],
+        }
+
+    def run(self, data: Iterable[Batch], rank: int = 0, world_size: int = 1) -> Iterator[None]:
+        with (
+            pa.OSFile(str(self.folder / "documents.arrows"), "wb") as documents,
+            pa.ipc.new_stream(self.folder / "dropped.arrows", LEDGER, options=_PACKED) as ledger,
+        ):
+            for batch in data:
+                self._changes += batch.counts
+                for dropped in batch.dropped:
+                    ledger.write(self._ledger_rows(dropped))
+                if len(batch.documents):
+                    rows = self._kept(batch.documents)
+                    with pa.ipc.new_stream(documents, rows.schema, options=_PACKED) as stream:
+                        stream.write(rows)
+        for name, parts in self._arrays.items():
+            np.save(self.folder / f"{name}.npy", np.ascontiguousarray(np.concatenate(parts).T))
+        return iter(())
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "sections": list(self._sections),
+            "types": {name: sorted(kinds) for name, kinds in self._types.items()},
+            "changes": self._changes,
+            "unreadable": self._unreadable,
+            "examples": self._examples[:3],
+        }
+
+    def _ledger_rows(self, dropped: Dropped) -> pa.RecordBatch:
+        rows, outcome, reasons, details = dropped
+        if outcome == "unreadable":
+            self._unreadable += len(rows)
+            file, row = rows["source_file"][0], rows["source_row"][0]
+            self._examples.append(f"{file}, line {row}: {details[0]}")
+        # The input's own fields may bear the names of ledger columns.
+        rows = with_columns(
+            rows.select([name for name in rows.schema.names if name in RESERVED]),
+            outcome=pa.repeat(outcome, len(rows)),
+            reason=pa.array(reasons),
+            detail=pa.array(details, pa.string()),
+            bytes=pc.binary_length(rows["text"]),
+        )
+        return conformed(rows, LEDGER)
+
+    def _kept(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        data, offsets = text_buffers(rows["text"])
+        view, ends = data.data, offsets.tolist()
+        hashes = [xxhash.xxh3_128_hexdigest(view[start:end]) for start, end in pairwise(ends)]
+
+        catalog = np.zeros(len(rows), CATALOG_ROW)
+        catalog["id"], catalog["id_rest"] = _halves(rows["id"].to_pylist())
+        catalog["text"] = _halves(hashes)[0]
+        catalog["bytes"] = np.diff(offsets)
+        catalog["group"] = catalog["text"]
+        if rows["group_key"].null_count < len(rows):
+            keys = rows["group_key"].drop_null().to_pylist()
+            grouped = rows["group_key"].is_valid().to_numpy(False)
+            catalog["group"][grouped] = [xxhash.xxh3_64_intdigest(key.encode()) for key in keys]
+        sections = rows["section"].dictionary_encode()
+        names = sections.dictionary.to_pylist()
+        numbers = [self._sections.setdefault(name, len(self._sections)) for name in names]
+        catalog["section"] = np.array(numbers)[sections.indices.to_numpy()]
+
+        self._arrays["catalog"].append(catalog)
+        signatures = rows["minhash"].flatten().to_numpy()
+        self._arrays["signatures"].append(signatures.reshape(-1, SIGNATURE_SIZE))
+        self._arrays["passages"].append(rows["passages"].flatten().to_numpy())
+        self._arrays["passage_counts"].append(rows["passages"].value_lengths().to_numpy())
+        for name in rows.schema.names:
+            if name not in RESERVED:
+                self._types[name].add(observed_type(rows[name]))
+        return with_columns(rows.drop_columns(list(WORKING)), text_hash=pa.array(hashes))
+
+
+def _halves(digests: list[str]) -> Array:
+    return np.frombuffer(bytes.fromhex("".join(digests)), ">u8").reshape(-1, 2).T

@@ -1,0 +1,180 @@
+"""One write task: some scans and their decisions become documents, token files and ledger rows."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpora.columns import LEDGER, RESERVED, conformed, with_columns
+from corpora.compiled import Array
+from corpora.dedup.signature import SIGNATURE_SIZE
+from corpora.engine.fingerprint import checksum
+from corpora.recipe.designs import section_key
+from corpora.sample.fates import NOT_COUNTED, VERDICTS, Fate
+from corpora.store.scanned import Scanned
+from corpora.store.token_files import TokenFileWriter
+from corpora.tokens.count import Counted
+
+TALLY_KEYS = ["source", "section", "outcome", "reason"]
+_FOLDERS = {Fate.SELECTED: ("data", "tokens"), Fate.HELDOUT: ("heldout", "heldout_tokens")}
+_OUTCOMES = pa.array([VERDICTS[fate][0] for fate in Fate])
+_REASONS = pa.array([VERDICTS[fate][1] for fate in Fate])
+
+
+@dataclass(frozen=True)
+class Part:
+    """One scan, with what was decided about each of its documents."""
+
+    scan: Scanned
+    counted: Counted
+    decisions: Array
+    survivor_ids: Array
+    """The two halves of an id for each duplicate."""
+
+
+def section_folder(section: str) -> str:
+    """A section's name as a folder's. It may come from the data, so it must not be a path."""
+    return quote(section, safe=" ").replace(".", "%2E")[:200]
+
+
+def write_shard(
+    name: str, parts: Sequence[Part], sections: Sequence[str], schema: pa.Schema, folder: Path
+) -> dict[str, Any]:
+    """Returns the checksum of each file, and the counts of its ledger rows."""
+    with ExitStack() as open_files:
+        shard = _Shard(name, sections, schema, folder, open_files)
+        for part in parts:
+            shard.add(part)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {
+        "files": {
+            path.relative_to(folder).as_posix(): {
+                "bytes": path.stat().st_size,
+                "sha256": checksum(path),
+            }
+            for path in files
+        },
+        "counts": shard.counts,
+    }
+
+
+def tallied(ledger: pl.LazyFrame) -> pl.LazyFrame:
+    """Ledger rows summed by source, section, outcome and reason."""
+    used = (pl.col("tokens") * pl.col("repeats")).sum()
+    sums = pl.col("bytes", "tokens").sum()
+    return ledger.group_by(TALLY_KEYS).agg(
+        sums, documents=pl.len().cast(pl.Int64), used_tokens=used
+    )
+
+
+class _Shard:
+    def __init__(
+        self, name: str, sections: Sequence[str], schema: pa.Schema, folder: Path, files: ExitStack
+    ) -> None:
+        self.counts: list[dict[str, Any]] = []
+        self._name, self._schema, self._folder, self._files = name, schema, folder, files
+        self._spellings = {section_key(section): section for section in sections}
+        self._tables: dict[str, pq.ParquetWriter] = {}
+        self._tokens: dict[str, TokenFileWriter] = {}
+
+    def add(self, part: Part) -> None:
+        ledger = [self._respelt(rows) for rows in part.scan.dropped().to_batches()]
+        ids, lengths = part.counted.ids(), part.counted.lengths().astype(np.int64) + 1
+        ends = np.concatenate([[0], np.cumsum(lengths)])
+        survivors = np.full(len(lengths), None, object)
+        digits = part.survivor_ids.astype(">u8").tobytes().hex()
+        lost = np.isin(part.decisions["fate"], (Fate.EXACT, Fate.NEAR))
+        survivors[lost] = [digits[start : start + 32] for start in range(0, len(digits), 32)]
+
+        for rows, span in part.scan.chosen(np.ones(len(lengths), bool)):
+            decisions = part.decisions[span]
+            rows = with_columns(
+                self._respelt(rows),
+                tokens=pa.array(decisions["tokens"], mask=decisions["tokens"] == NOT_COUNTED),
+                repeats=pa.array(decisions["repeats"]),
+            )
+            batch_ids = ids[ends[span.start] : ends[span.stop]]
+            shards = self._write_documents(rows, decisions, batch_ids, lengths[span])
+            ledger.append(_ledger_rows(rows, decisions, survivors[span], shards))
+        if ledger:
+            table = pa.Table.from_batches(ledger, LEDGER)
+            order = [("source_file", "ascending"), ("source_row", "ascending")]
+            self._table(f"ledger/{self._name}.parquet", LEDGER).write(table.sort_by(order))
+            self.counts += tallied(pl.LazyFrame(table)).collect().to_dicts()
+
+    def _write_documents(
+        self, rows: pa.RecordBatch, decisions: Array, ids: Array, lengths: Array
+    ) -> Array:
+        """Returns the file that each row went to."""
+        shards = np.full(len(rows), None, object)
+        for section in rows["section"].unique().to_pylist():
+            in_section = pc.equal(rows["section"], section).to_numpy(False)
+            for fate, (text_folder, token_folder) in _FOLDERS.items():
+                if not (mask := in_section & (decisions["fate"] == fate)).any():
+                    continue
+                stem = f"{section_folder(section)}/{self._name}"
+                shards[mask] = name = f"{text_folder}/{stem}.parquet"
+                self._table(name, self._schema).write(conformed(rows.filter(mask), self._schema))
+                self._token_file(f"{token_folder}/{stem}.ds", ids.itemsize).write(
+                    ids[np.repeat(mask, lengths)], lengths[mask], decisions["repeats"][mask]
+                )
+        return shards
+
+    def _respelt(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """The rows with each section spelt as the design spells it."""
+        sections = rows["section"].dictionary_encode()
+        names = [self._spellings.get(section_key(n), n) for n in sections.dictionary.to_pylist()]
+        index = rows.schema.get_field_index("section")
+        respelt = pa.array(names, pa.string()).take(sections.indices)
+        return rows.set_column(index, LEDGER.field("section"), respelt)
+
+    def _table(self, name: str, schema: pa.Schema) -> pq.ParquetWriter:
+        if name not in self._tables:
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            # Dictionaries and statistics of long or unique strings cost time and tell nothing.
+            few_values = [*TALLY_KEYS, "source_file", "license", "shard"]
+            writer = pq.ParquetWriter(
+                self._folder / name,
+                schema,
+                compression="zstd",
+                compression_level=1,
+                use_dictionary=few_values,
+                write_statistics=[*few_values, "source_row", "tokens"],
+            )
+            self._tables[name] = self._files.enter_context(writer)
+        return self._tables[name]
+
+    def _token_file(self, name: str, token_bytes: int) -> TokenFileWriter:
+        if name not in self._tokens:
+            writer = TokenFileWriter(self._folder / name, token_bytes)
+            self._tokens[name] = self._files.enter_context(closing(writer))
+        return self._tokens[name]
+
+
+def _ledger_rows(
+    rows: pa.RecordBatch, decisions: Array, survivors: Array, shards: Array
+) -> pa.RecordBatch:
+    fates = pa.array(decisions["fate"])
+    near = decisions["fate"] == Fate.NEAR
+    details = np.full(len(rows), None, object)
+    details[near] = [
+        f"similarity {n / SIGNATURE_SIZE:.2f}" for n in decisions["equal_values"][near]
+    ]
+    ours = with_columns(
+        rows.select([name for name in rows.schema.names if name in RESERVED]),
+        outcome=_OUTCOMES.take(fates),
+        reason=_REASONS.take(fates),
+        detail=pa.array(details, pa.string()),
+        duplicate_of=pa.array(survivors, pa.string()),
+        bytes=pc.binary_length(rows["text"]),
+        shard=pa.array(shards, pa.string()),
+    )
+    return conformed(ours, LEDGER)

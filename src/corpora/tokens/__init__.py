@@ -1,0 +1,1 @@
+"""Tokens: obtaining a tokenizer, encoding quickly, and counting."""
