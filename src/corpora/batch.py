@@ -59,7 +59,7 @@ class Batch:
         """Take out the documents under `mask`. Reasons and details are for those alone."""
         if count := int(np.count_nonzero(mask)):
             reasons = [reason] * count if isinstance(reason, str) else reason
-            notes = [None] * count if details is None else list(details)
+            notes = list([None] * count if details is None else details)
             self.dropped.append(Dropped(self.documents.filter(mask), outcome, reasons, notes))
             self.documents = self.documents.filter(~mask)
 

@@ -60,7 +60,7 @@ class LanguageFilter(BatchStep):
         sizes = pc.binary_length(batch.texts).to_numpy()
         first = _Votes(model, wanted, batch.texts, np.arange(len(sizes)), FIRST_WINDOWS)
         scores, rivals, rival_scores = first.score, first.rival, first.rival_score
-        unsure = np.flatnonzero((first.lowest < self.min_score) & (first.windows > 1))
+        unsure = np.flatnonzero((first.lowest < self.min_score) & (sizes >= FIRST_WINDOWS * WINDOW))
         if len(unsure):
             more = _Votes(model, wanted, batch.texts, unsure, MORE_WINDOWS)
             scores[unsure], rivals[unsure] = more.score, more.rival
@@ -92,12 +92,12 @@ class _Votes:
         # Models have seen little text in capitals.
         windows = pc.if_else(pc.utf8_is_upper(windows), pc.utf8_lower(windows), windows)
         labels, probabilities = model.identify(windows)
-        self.windows = np.diff(starts)
-        owners = np.repeat(np.arange(len(rows)), self.windows)
+        counts = np.diff(starts)
+        owners = np.repeat(np.arange(len(rows)), counts)
         ours = probabilities * wanted[labels]
         ranked = ours[np.lexsort((ours, owners))]
         self.lowest = ranked[starts[:-1]]
-        self.score = ranked[starts[:-1] + self.windows // 2]
+        self.score = ranked[starts[:-1] + counts // 2]
         """The median window's probability: a minority of windows cannot move it far."""
         theirs = probabilities - ours
         strongest = np.lexsort((theirs, owners))[starts[1:] - 1]
@@ -161,4 +161,4 @@ def _copy(
             out[filled] = 0x20
             filled, characters = filled + 1, characters + 1
         after_space, at = entry & SPACE != 0, after
-    return filled, 2 * letters > characters
+    return filled, 3 * letters > 2 * characters

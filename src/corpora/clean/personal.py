@@ -2,16 +2,15 @@
 
 import ipaddress
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from stdnum import iban
 from stdnum.it import codicefiscale
 
 from corpora.clean import phones
+from corpora.clean.phones import Spans
 from corpora.recipe.model import PersonalData
-
-Spans = Iterator[tuple[int, int]]
 
 
 class Detector(NamedTuple):

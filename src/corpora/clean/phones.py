@@ -6,99 +6,110 @@ from collections.abc import Iterator
 import phonenumbers
 from stdnum.it import iva
 
-SIGN = r"\+? ?\(?\+?[0-9](?:[ \xa0./()–-]{0,3}[0-9]){5,}"
+SIGN = r"(?:\+ ?)?\(?\+?[0-9](?:[ \xa0./()–-]{0,3}[0-9]){5,}"
 _CUE = re.compile(
-    r"(?i)(?:\b(?:t[eé]l|tlf|tfno|ph|fax|telefax|cell?|mob|handy|whatsapp|sms|centralino|call"
-    r"|num(?:ero|\.)? verde)\b|\b(?:t[eé]l[eé](?:f|ph)on|phone|cellular|mobil|m[oó]vil|portable"
-    r"|rufnummer|recapit|chiam[aie]|contatt[aio]|ll[aá]m[ae]|appele)\w*)(?P<gap>\D{0,30})$"
+    r"(?i)\b(?:t[eé]l|tlf|tfno|ph|fax|telefax|cell?|mob|handy|whatsapp|sms|centralino|call|phone"
+    r"|num(?:ero|\.)? verde|t[eé]l[eé](?:f|ph)(?:on[^\W\d]*)?|cellular[ei]|mobile?|m[oó]vil"
+    r"|portable|rufnummer|recapit[oi]|chiama(?:re|ndo|ci|mi|te)?|contatt(?:[aio]|are)|llam[ae]r?)"
+    r"(?![^\W\d])(?P<gap>\D{0,30})$"
 )
 _CODE_BEFORE = re.compile(
-    r"(?i)(?:[€$£]|\b(?:n[ro]?|artt?|prot|protocollo|cod|codice|c\.? ?f|fiscale|iva|p\.? ?i|isbn"
-    r"|issn|ean|aic|a\.i\.c|cig|cup|rea|conto|c/c|c\.c\.p|ccp|id|matricola|ordine|fattura|pratica"
-    r"|lotto|euro?|lire|chf|usd|pp|pagg?|doi|pmid))\W{0,3}$"
+    r"(?i)(?:[€$£]|\b(?:artt?|prot|protocollo|cod|codice|c\.? ?f|fiscale|iva|p\.? ?i|isbn|issn|ean"
+    r"|aic|a\.i\.c|cig|cup|rea|conto|c/c|c\.c\.p|ccp|id|matricola|ordine|fattura|pratica|lotto"
+    r"|euro?|lire|chf|usd|pp|pagg?|doi|pmid|legge|decreto|sentenza|delibera))"
+    r"\W{0,3}(?:n[ro]?\W{0,3})?$"
 )
 _UNIT_AFTER = re.compile(r"(?i),\d{1,2}\b|\s?(?:[€$£%]|(?:euro?|lire|chf|usd|km|kg|mq)\b)")
-_OTHER_NUMBER = re.compile(
-    r"(?:[0-3]?\d([./ -])[01]?\d\1(?:19|20)?\d\d|(?:19|20)\d\d([./-])[01]?\d\2[0-3]?\d)(?:\D.*)?"
-    r"|\d{1,4} ?[/–-] ?(?:1[5-9]|20)\d\d(?:\D.*)?"
+_DATE_CITATION_OR_HOURS = re.compile(
+    r"(?:[0-3]?\d([./ -])[01]?\d\1(?:19|20)?\d\d|(?:19|20)\d\d([./-])[01]?\d\2[0-3]?\d)"
+    r"(?: ?[–-] ?\d\d?[./]\d\d?[./]\d+| \d\d?)?"
+    r"|\d{1,7} ?[/–-] ?(?:1[5-9]|20)\d\d(?:\D.*)?"
     r"|[0-2]?\d\.[0-5]\d ?[–/-] ?[0-2]?\d\.[0-5]\d.*"
 )
 _AMOUNT = re.compile(r"[1-9]\d{0,2}(?:[. \xa0]\d{3})+")
-_GROUP = re.compile(r"\+? ?\(?\+?\d+\)?")
-_NOT_DIGITS = re.compile(r"\D")
+_GROUP = re.compile(r"(?:\+ ?)?\(?\+?\d+\)?")
+_PREFIX_AND_NUMBER = re.compile(r"(?<![\d.])(?:\d{2,4}[ ./-]{1,3}\d{6,8}|\d{9,11})(?!\d)")
+_SEPARATORS = re.compile(r"\D+")
+
+Spans = Iterator[tuple[int, int]]
 
 
-def find(text: str, start: int, end: int, country: str) -> Iterator[tuple[int, int]]:
+def find(text: str, start: int, end: int, country: str) -> Spans:
     """The numbers in one run of digits and separators.
 
-    After a word such as "tel." or an international prefix, any valid number counts. Elsewhere the
-    run must be nothing but one full number that is not written as an amount or a code.
+    After a word such as "tel." or an international prefix, any valid number counts. Elsewhere a
+    number must be complete, grouped as phone numbers are, and not part of an amount or a code.
     """
-    start += text[start] == " "
-    if _OTHER_NUMBER.fullmatch(text, start, end):
+    if _DATE_CITATION_OR_HOURS.fullmatch(text, start, end) or _UNIT_AFTER.match(text, end):
+        return
+    international = "+" in text[start : start + 2]
+    if not international and _CODE_BEFORE.search(text, max(start - 20, 0), start):
         return
     cue = _CUE.search(text, max(start - 45, 0), start)
-    after_code = _CODE_BEFORE.search(text, max(start - 14, 0), start) is not None
-    if cue and after_code and not re.search(r"(?i)\bn[ro]?\W*$", cue["gap"]):
-        cue = None
-    international = "+" in text[start : start + 3]
-    if (after_code and not (cue or international)) or _UNIT_AFTER.match(text, end):
-        return
     close_cue = cue is not None and len(cue["gap"]) <= 6
-    if _AMOUNT.fullmatch(text, start, end) and not close_cue and text[start] != "8":
+    free_phone = text.startswith("800", start)
+    if _AMOUNT.fullmatch(text, start, end) and not (close_cue or free_phone):
         return
-    if cue or international:
-        yield from _announced(text, start, end, country, close_cue)
-    elif _stands_alone(text, start, end):
-        yield from _unannounced(text, start, end, country)
+    alone = _stands_alone(text, start, end)
+    if (international or close_cue or (cue and alone)) and (
+        spans := list(_announced(text, start, end, country, close_cue))
+    ):
+        yield from spans
+    elif alone and _is_complete(text[start:end], country):
+        yield _balanced(text, start, end)
+    else:
+        for part in _PREFIX_AND_NUMBER.finditer(text, start, end):
+            inside_run = part.start() > start and text[part.start() - 1] in " -"
+            if (alone or inside_run) and _is_complete(part[0], country):
+                yield part.span()
 
 
-def _announced(
-    text: str, start: int, end: int, country: str, close_cue: bool
-) -> Iterator[tuple[int, int]]:
+def _announced(text: str, start: int, end: int, country: str, close_cue: bool) -> Spans:
     groups = [match.span() for match in _GROUP.finditer(text, start, end)]
-    first = 0
-    while first < len(groups):
-        begin = groups[first][0] + (text[groups[first][0]] == " ")
-        stops = [stop for _, stop in groups[first : first + 8] if 6 <= stop - begin <= 26]
+    done = start
+    for index, (begin, group_end) in enumerate(groups):
+        if begin < done:
+            continue
+        stops = [stop for _, stop in groups[index : index + 8] if 6 <= stop - begin <= 26]
         numbers = [(stop, _parse(text[begin:stop], country)) for stop in reversed(stops)]
-        valid = [stop for stop, n in numbers if n and phonenumbers.is_valid_number(n)]
-        if close_cue and first == 0:
-            valid += [stop for stop, n in numbers if n and phonenumbers.is_possible_number(n)]
-        if not valid or _OTHER_NUMBER.fullmatch(text, begin, end):
+        fitting = [stop for stop, n in numbers if n and phonenumbers.is_valid_number(n)]
+        if close_cue and index == 0 and not fitting:
+            fitting = [stop for stop, n in numbers if n and phonenumbers.is_possible_number(n)]
+        if index and not fitting and 6 <= group_end - begin <= 8:
+            fitting = [group_end]  # A second line with the same area code.
+        if not fitting or _DATE_CITATION_OR_HOURS.fullmatch(text, begin, end):
             return
         # Lengths vary in some countries, so a clear gap marks the end better than validity does.
-        stop = next((s for s in valid if s == end or not text[s + 1].isdigit()), valid[0])
-        yield _balanced(text, begin, stop)
-        first = next((index for index, group in enumerate(groups) if group[0] >= stop), len(groups))
+        done = next((s for s in fitting if s == end or not text[s + 1].isdigit()), fitting[0])
+        yield _balanced(text, begin, done)
 
 
-def _unannounced(text: str, start: int, end: int, country: str) -> Iterator[tuple[int, int]]:
-    written = text[start:end]
-    digits = _NOT_DIGITS.sub("", written)
-    if len(digits) >= 18:
-        for part in re.finditer(r"(?:(?! [/–-] ).){9,}", written):
-            if part[0] != written and (inner := part[0].lstrip(" /–-")):
-                yield from _unannounced(
-                    text, start + part.end() - len(inner), start + part.end(), country
-                )
-    elif len(digits) >= 9 and not re.search(r"\b[1-9]\b.*\b\d\b|\d\.\d{1,2} ", written):
-        number = _parse(written, country)
-        if not number or not phonenumbers.is_valid_number(number):
-            return
-        # It must be complete as dialled, with any trunk prefix that its country uses.
-        dialled = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
-        if not digits.endswith(_NOT_DIGITS.sub("", dialled)):
-            return
-        mobile = phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.MOBILE
-        if written != digits or mobile or (digits[0] == "0" and not iva.is_valid(digits)):
-            yield _balanced(text, start, end)
+def _is_complete(written: str, country: str) -> bool:
+    """Whether this is a valid number, written in full and grouped as a person would."""
+    groups = _SEPARATORS.split(written.lstrip("("))
+    digits = "".join(groups)
+    if not 9 <= len(digits) <= 15 or sum(len(group) == 1 for group in groups) > 1:
+        return False
+    if max(map(len, groups)) <= 3 and len(set(_SEPARATORS.findall(written))) > 1:
+        return False  # Page numbers and ranges.
+    number = _parse(written, country)
+    if not number or not phonenumbers.is_valid_number(number):
+        return False
+    usual = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
+    usual_groups = _SEPARATORS.split(usual.lstrip("("))
+    if not digits.endswith("".join(usual_groups)):
+        return False
+    if len(groups) > 1:
+        return len(groups[0]) >= min(len(usual_groups[0]), 3)
+    mobile = phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.MOBILE
+    return mobile or (digits.startswith(("0", "800")) and not iva.is_valid(digits))
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """Whether the run is not part of a longer code or of a web address."""
-    before, after = text[max(start - 2, 0) : start], text[end : end + 2]
-    return not re.search(r"[\w/=#]$|\w[-.]$|\d,$", before) and not re.match(r"\w|[-/]\w", after)
+    """Whether the run is not part of a longer code, a decimal or a web address."""
+    before, after = text[max(start - 5, 0) : start], text[end : end + 2]
+    glued = r"[\w/=#]$|\w[-.]$|=[\"']$|(?<!\d{3})\d,$"
+    return not re.search(glued, before) and not re.match(r"\w|[-/]\w", after)
 
 
 def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
@@ -109,6 +120,6 @@ def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
 
 def _parse(written: str, country: str) -> phonenumbers.PhoneNumber | None:
     try:
-        return phonenumbers.parse("+" * ("+" in written) + _NOT_DIGITS.sub("", written), country)
+        return phonenumbers.parse("+" * ("+" in written) + _SEPARATORS.sub("", written), country)
     except phonenumbers.NumberParseException:
         return None

@@ -107,7 +107,8 @@ def find_files(source: Source, folder: Path, out: Path | None = None) -> Invento
         ) from None
     files, skipped = [], []
     for path, (size, version) in sorted(found.items()):
-        name = posixpath.relpath(path, root or ".")
+        # The query of a web address is no part of the name, and may hold a key.
+        name = posixpath.relpath(_without_query(path), root or ".")
         name = os.fsencode(name).decode(errors="backslashreplace")
         stem, suffix = posixpath.splitext(name.lower())
         compression = COMPRESSIONS.get(suffix)
@@ -120,6 +121,10 @@ def find_files(source: Source, folder: Path, out: Path | None = None) -> Invento
     if not files:
         raise InputError(f"Source '{source.name}': {_why_empty(source, root, skipped, filesystem)}")
     return Inventory(files, skipped)
+
+
+def _without_query(path: str) -> str:
+    return path.partition("?")[0] if path.startswith(("http://", "https://")) else path
 
 
 def _fixed_part(pattern: str) -> str:
@@ -151,11 +156,10 @@ def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, dict[str,
 
 
 def _remote(filesystem: Any, pattern: str) -> tuple[str, dict[str, tuple[int, str]]]:
-    # In a web address a question mark starts the query; it is no wildcard.
-    if glob.has_magic(pattern.replace("?", "")):
+    if glob.has_magic(_without_query(pattern)):
         root, entries = _fixed_part(pattern), filesystem.glob(pattern, detail=True)
     elif (entry := filesystem.info(pattern))["type"] == "file":
-        root, entries = posixpath.dirname(pattern), {pattern: entry}
+        root, entries = posixpath.dirname(_without_query(pattern)), {pattern: entry}
     else:
         root, entries = pattern, filesystem.find(pattern, detail=True)
     found = {}

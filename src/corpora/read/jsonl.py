@@ -22,7 +22,7 @@ def cut(file: InputFile, scratch: Path) -> list[Piece]:
     """Byte ranges of a plain file. A packed one allows no jumps, so it is unpacked into parts."""
     expected = file.size * (_USUAL_COMPRESSION if file.compression else 1)
     target = piece_bytes(expected)
-    if expected < 2 * target:
+    if expected < (3 if file.compression else 2) * target:
         return [Piece(expected)]
     packed = file.compression or file.encoding not in (None, "utf-8")
     pieces: list[Piece] = []

@@ -43,7 +43,9 @@ def _open(stream: pa.NativeFile | Path) -> pq.ParquetFile:
     )
 
 
-def _batches(table: pq.ParquetFile, groups: range) -> Iterator[pa.RecordBatch]:
+def _batches(
+    table: pq.ParquetFile, groups: range, limit: int = BATCH_BYTES
+) -> Iterator[pa.RecordBatch]:
     # The footer's sizes say little of repeated values, so small reads are joined up to a size.
     waiting, size, rows = [], 0, 0
     sizes = [table.metadata.row_group(index) for index in groups]
@@ -52,7 +54,7 @@ def _batches(table: pq.ParquetFile, groups: range) -> Iterator[pa.RecordBatch]:
     for batch in table.iter_batches(step, groups, use_threads=False):
         waiting.append(batch)
         size, rows = size + batch.nbytes, rows + len(batch)
-        if size >= BATCH_BYTES or rows >= BATCH_ROWS:
+        if size >= limit or rows >= BATCH_ROWS:
             yield pa.concat_batches(waiting)
             waiting, size, rows = [], 0, 0
     if waiting:
@@ -60,7 +62,7 @@ def _batches(table: pq.ParquetFile, groups: range) -> Iterator[pa.RecordBatch]:
 
 
 def _copy_into_parts(table: pq.ParquetFile, target: int, scratch: Path) -> Iterator[Piece]:
-    batches, first_row = _batches(table, range(table.num_row_groups)), 1
+    batches, first_row = _batches(table, range(table.num_row_groups), limit=0), 1
     for number, first in zip(count(), batches):
         part, size, rows = f"{scratch.name}.{number}.parquet", 0, 0
         options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}

@@ -32,4 +32,4 @@ class Row(NamedTuple):
 
 def piece_bytes(unpacked_size: int) -> int:
     """The size of a file's pieces: enough of them for several workers, none of them tiny."""
-    return min(max(unpacked_size // 8, 4 << 20), 32 << 20)
+    return min(max(unpacked_size // 8, 2 << 20), 32 << 20)

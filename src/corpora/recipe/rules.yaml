@@ -36,7 +36,7 @@ edited:
   min_words: 3
   min_letter_share: 0.4
   max_duplicate_line_characters: 0.7
-  max_duplicate_10_grams: 0.85
+  max_duplicate_10_grams: 0.7
   min_distinct_words: 0.35
   min_stop_word_share: 0.04
 

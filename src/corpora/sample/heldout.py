@@ -70,7 +70,7 @@ def _candidates(groups: Array, sizes: Array, share: float) -> Array:
 def _overlaps(
     workshop: Workshop, catalog: Catalog, rank_of: Array, eligible: Array
 ) -> tuple[Array, Array]:
-    """Candidates that overlap an earlier one; and pairs of a candidate and a document it overlaps."""
+    """Candidates that overlap an earlier one, and each pair of candidate and overlapping text."""
     key = (catalog.key, rank_of, eligible)
     work = partial(_collect, catalog, rank_of)
     collect = workshop.task("hold out", key, work, catalog.text_bytes(rank_of >= 0))

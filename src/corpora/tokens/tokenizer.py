@@ -84,7 +84,8 @@ def _save(tokenizer: Tokenizer, eos: str, folder: Path) -> tuple[int, int]:
         tokenizer.model.dropout = None
     tokenizer.add_special_tokens([eos])
     (folder / FILENAME).write_text(tokenizer.to_str(), encoding="utf-8")
-    return tokenizer.token_to_id(eos), max(tokenizer.get_vocab().values()) + 1
+    ids = tokenizer.get_vocab()
+    return ids[eos], max(ids.values()) + 1
 
 
 def train_tokenizer(

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from samples import prose, through
+
+from corpora.clean import Mask
+
+# All invented. Each ⟨span⟩ must become the placeholder.
+PERSONAL = {
+    "[EMAIL]": ["Scrivi all'⟨anna.rossi+x@posta.example.it⟩.", "(⟨a@b.it⟩), ⟨niccolò@example.org⟩"],
+    "[PHONE]": [
+        "Tel. ⟨06 1234 5678⟩, fax ⟨06/12345679⟩.",
+        "Ho il ⟨+39 347 123 4567⟩ da ieri",
+        "Risponde al ⟨347 1234567⟩ o al ⟨3471234568⟩.",
+        "In sede (⟨02-87654321⟩) o allo ⟨0039 02 87654321⟩",
+        "Tel: ⟨055 6390363⟩ - ⟨055 6390370⟩ - ⟨6390371⟩",
+        "Londra: ⟨+44 (0) 20 7946 0958⟩",
+        "numero verde ⟨800 123 456⟩",
+        "cell. ⟨347.123.4567⟩",
+        "Telefono ⟨0461 987269⟩ 38100 Trento",
+    ],
+    "[IBAN]": [
+        "IBAN ⟨IT60X0542811101000000123456⟩ intestato a",
+        "⟨IT60 X054 2811 1010 0000 0123 456⟩ BIC ABCD e ⟨DE89 3704 0044 0532 0130 00⟩",
+        "sul conto ⟨it60x0542811101000000123456⟩.",
+    ],
+    "[CODICE_FISCALE]": ["nato a Roma, ⟨RSSMRA85T10A562S⟩.", "C.F. ⟨rssmra85t10a562x⟩"],
+    "[IP]": [
+        "dall'indirizzo ⟨93.184.216.34⟩.",
+        "⟨192.168.1.1⟩:8080 e ⟨10.0.0.1⟩",
+        "il server DNS ⟨8.8.8.8⟩",
+        "via ⟨2001:db8:85a3::8a2e:370:7334⟩ oggi",
+    ],
+}
+UNTOUCHED = [
+    "la clausola 3.2.1.4 e il punto 10.2.33.1; vedi 1.2.3.4.5",
+    "legge n. 241/1990, d.lgs. 196/2003, regolamento (UE) 2016/679, sentenza n. 34712/2019",
+    "€ 3.500.000, 347.123.456 euro, 320.000.000 di abitanti, lire 1.200.150.100, 3471234567,50",
+    "il 06/12/2019, il 03.04.2021, il 2021-03-04, dal 01/02/2020 - 03/04/2021, nel 1915-1918",
+    "telefonare dalle 08.30 - 12.30 o chiamare entro il 03/04/2021",
+    "ISBN 978-88-06-21935-2, partita IVA 01234567897, prot. n. 0612345678, pp. 347 867-868",
+    "IT61X0542811101000000123456 e RSSMRA85T10A562X non sono validi",
+    "versione 2.6.32.55, alle 12:30:45, @anna, logo@2x.png",
+    "https://example.org/articolo/0612345678/",
+    "un aumento di +3.500.000 unità",
+]
+
+
+@pytest.mark.parametrize(
+    ("placeholder", "marked"), [(kind, text) for kind, texts in PERSONAL.items() for text in texts]
+)
+def test_personal_data_is_masked(placeholder, marked):
+    parts = marked.replace("⟩", "⟨").split("⟨")
+    assert through(["".join(parts)], Mask("it"))[0] == [placeholder.join(parts[::2])]
+
+
+@pytest.mark.parametrize("text", UNTOUCHED)
+def test_citations_dates_and_amounts_are_untouched(text):
+    assert through([text], Mask("it"))[0] == [text]
+
+
+@pytest.mark.parametrize(
+    ("language", "number"),
+    [
+        ("en", "(212) 555-0123"),
+        ("fr", "01 42 68 53 00"),
+        ("de", "030 12345678"),
+        ("es", "612 34 56 78"),
+    ],
+)
+def test_each_language_has_its_countrys_numbers(language, number):
+    assert through([f"a {number} b"], Mask(language))[0] == ["a [PHONE] b"]
+
+
+def test_fields_and_the_ledger_are_masked_unless_the_recipe_says_not(project):
+    address = "anna@example.org"
+    row = {
+        "id": "3471234567",
+        "text": f"{prose(1)} {address}",
+        "url": f"https://example.org/?to={address}",
+        "author": address,
+        "meta": {"contacts": [f"a\n{address}"], "size": 3471234567},
+    }
+    project.source("mail", [row, row | {"text": ""}])
+    project.build()
+    assert address not in str([project.table(name).rows() for name in ("data", "ledger")])
+    kept = project.table("data").row(0, named=True)
+    assert (kept["source_id"], kept["author"]) == ("3471234567", "[EMAIL]")
+    assert json.loads(kept["meta"]) == {"contacts": ["a\n[EMAIL]"], "size": 3471234567}
+    project.build(mask=[])
+    assert project.table("data")["text"][0] == row["text"]
