@@ -21,17 +21,24 @@ class Cost:
     """Of the largest single process."""
 
 
+# A child inherits its parent's peak memory, so a small process in between does the measuring.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
 def cost(*command):
     """What a command and all its workers used."""
-    CACHE.mkdir(exist_ok=True)
     started = time.perf_counter()
-    with (CACHE / "last.log").open("w") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed; see {log.name}")
-    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, peak)
+    run = subprocess.run([sys.executable, "-c", _METER, *map(str, command)], capture_output=True)
+    if run.returncode:
+        sys.exit(run.stderr.decode()[-3000:])
+    cpu, peak = map(float, run.stdout.split())
+    per_mb = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+    return Cost(cpu, time.perf_counter() - started, peak / per_mb)
 
 
 def peer_python():
