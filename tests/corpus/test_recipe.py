@@ -124,3 +124,8 @@ def test_our_steps_run_in_a_stock_datatrove_pipeline(tmp_path):
     assert {row["metadata"]["planted"] for row in removed} == {"foreign", "junk"}
     assert all(row["metadata"]["filter_reason"] for row in removed)
     assert all(row["metadata"]["language_score"] > 0.65 and "Ã" not in row["text"] for row in kept)
+
+
+def test_repeat_without_quotas_is_refused_and_not_ignored(project):
+    project.source("news", [prose(1)])
+    assert "`natural` has no quotas" in project.refused(repeat={"press": 2})

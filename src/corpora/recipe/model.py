@@ -213,7 +213,11 @@ class Recipe(SettingsFile):
                 raise ValueError(f"{place}: this key is required; add it")
             if isinstance(source.section, str):
                 self._check_section(place, source.section)
-        for section in self.repeat if self.design else ():
+        if self.repeat and not self.design:
+            raise ValueError(
+                "repeat: `natural` has no quotas to fill. Remove it, or name a design."
+            )
+        for section in self.repeat:
             self._check_section("repeat", section)
         for section in self.filters.sections:
             self._check_section("filters.sections", section)

@@ -35,7 +35,7 @@ def select(recipe: Recipe, catalog: Catalog, decisions: Array) -> None:
         Supply(
             section,
             share,
-            recipe.repeat_limit(section) if recipe.design else 1,
+            recipe.repeat_limit(section),
             decisions["tokens"][own].astype(np.int64),
             priorities[rows["source"][own]],
         )
