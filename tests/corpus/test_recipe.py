@@ -6,7 +6,7 @@ import sys
 import jsonschema
 import pytest
 import yaml
-from samples import DEMO, ROOT, corpora
+from samples import DEMO, ROOT, corpora, prose
 
 from corpora import InputError, Recipe
 from corpora.recipe.designs import shipped_designs
