@@ -9,11 +9,11 @@ demo: $(READY)
 	$(BIN)/corpora audit out/demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not hub"
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not hub and not slow"
 
-# The tests that need the network.
+# Also the tests that need the network, start servers or take long.
 test-all: test
-	$(BIN)/pytest -q -m hub
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "hub or slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

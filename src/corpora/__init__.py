@@ -5,8 +5,9 @@ corpora.build_corpus("recipe.yaml", "out/corpus")
 assert corpora.audit_corpus("out/corpus").passed
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from corpora.lazy import lazy_names
 
 if TYPE_CHECKING:
     from corpora.audit.run import audit_corpus as audit_corpus
@@ -17,23 +18,13 @@ if TYPE_CHECKING:
     from corpora.progress import Progress as Progress
     from corpora.recipe.model import Recipe as Recipe
 
-# Names are imported on first use, so that `corpora --help` loads no heavy library.
-_HOMES = {
-    "audit_corpus": "audit.run",
-    "build_corpus": "build.run",
-    "CorporaError": "errors",
-    "InputError": "errors",
-    "QuotaError": "errors",
-    "Progress": "progress",
-    "Recipe": "recipe.model",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'corpora' has no attribute '{name}'")
-    return getattr(import_module(f"corpora.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(_HOMES)
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "audit.run": ["audit_corpus"],
+        "build.run": ["build_corpus"],
+        "errors": ["CorporaError", "InputError", "QuotaError"],
+        "progress": ["Progress"],
+        "recipe.model": ["Recipe"],
+    },
+)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class CorporaError(Exception):
@@ -22,6 +23,14 @@ class InputError(CorporaError):
 
 class QuotaError(CorporaError):
     """The documents at hand cannot meet the design."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Raises `InputError`, with the command that installs them, if some modules are missing."""
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise InputError(
+            f"This needs {listing(missing)}. In the checkout, run: pip install '.[{extra}]'"
+        )
 
 
 def without_secrets(text: str) -> str:

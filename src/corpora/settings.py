@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import yaml
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -42,6 +43,12 @@ class SettingsFile(Settings):
     """Settings that fill a file, whose paths are relative to that file."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _origin: str = PrivateAttr("settings")
+
+    @property
+    def origin(self) -> str:
+        """What to call these settings in a message."""
+        return self._origin
 
     @property
     def folder(self) -> Path:
@@ -62,13 +69,13 @@ class SettingsFile(Settings):
         cls, data: Any, folder: str | os.PathLike[str] = ".", origin: str | None = None
     ) -> Self:
         """Validate a dictionary, with paths relative to `folder`. Raises `InputError`."""
+        origin = origin or cls.__name__.lower()
         try:
             settings = cls.model_validate(data)
         except ValidationError as error:
             faults = [_describe(fault, data) for fault in error.errors()[:10]]
-            prefix = origin or cls.__name__.lower()
-            raise InputError("\n".join(f"{prefix}: {fault}" for fault in faults)) from None
-        settings._folder = Path(folder).absolute()
+            raise InputError("\n".join(f"{origin}: {fault}" for fault in faults)) from None
+        settings._folder, settings._origin = Path(folder).absolute(), origin
         return settings
 
 
@@ -149,14 +156,60 @@ Count = Annotated[
 ]
 
 
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def short_for(key: str, block: type[Settings]) -> BeforeValidator:
+    """Lets a plain value stand for a block that has only this key."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        json_schema_input_type=str | block,
+    )
+
+
+def _slurm_seconds(time: str) -> int:
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", time)):
+        raise ValueError(f"'{time}' is not a Slurm time. Write it as 4:00:00 or 2-00:00:00.")
+    parts = list(map(int, match[2].split(":")))
+    units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
+    return int(match[1] or 0) * 86400 + sum(n * unit for n, unit in zip(parts, units, strict=False))
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("a Slurm setting must be one line of plain text")
+    return text
+
+
+_SlurmText = Annotated[str, AfterValidator(_one_line)]
+
+
 class Slurm(Settings):
     """Resources for each job on a Slurm cluster."""
 
-    partition: str
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    partition: _SlurmText
     """The partition to submit to."""
     time: str = "4:00:00"
     """The time limit of a job."""
-    cpus: int = Field(default=1, ge=1)
-    """Cores for each task."""
-    memory: str = "2G"
-    """Memory for each task."""
+    cpus: int | None = Field(default=None, ge=1)
+    """Cores for each task, which in training is a node. If absent, it suits the work."""
+    memory: _SlurmText | None = None
+    """Memory for each task, such as 2G. If absent, it suits the work."""
+    nodes: int = Field(default=1, ge=1)
+    """Nodes of a training job."""
+    gpus: int = Field(default=0, ge=0)
+    """GPUs on each node of a training job."""
+    options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z-]*$")], _SlurmText] = {}
+    """More of sbatch's long options, such as `{account: lab, exclusive: ""}`."""
+
+    @model_validator(mode="after")
+    def _time_is_readable(self) -> Self:
+        _slurm_seconds(self.time)
+        return self
+
+    @property
+    def seconds(self) -> int:
+        """The time limit."""
+        return _slurm_seconds(self.time)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from corpora.engine.fingerprint import checksum
+from corpora.disk import checksum
 from corpora.store.folder import shard_files
 from corpora.store.manifest import Manifest, Tally
 from corpora.store.shards import TALLY_KEYS, tallied

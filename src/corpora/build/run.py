@@ -17,8 +17,8 @@ from corpora.clean.identifiers import model_file
 from corpora.compiled import Array
 from corpora.dedup.bands import Banding
 from corpora.dedup.survivors import find_duplicates
-from corpora.engine.fingerprint import checksum, code_fingerprint, fingerprint, library_versions
-from corpora.engine.task import write_whole
+from corpora.disk import checksum, write_whole
+from corpora.engine.fingerprint import code_fingerprint, fingerprint, library_versions
 from corpora.engine.workshop import Workshop
 from corpora.errors import CorporaError, InputError, QuotaError, listing, without_secrets
 from corpora.progress import Progress

@@ -13,7 +13,8 @@ from datatrove.pipeline.base import PipelineStep
 
 from corpora.clean import LanguageFilter, Mask, QualityFilter, Repair
 from corpora.columns import DOCUMENT
-from corpora.engine.fingerprint import checksum, stamp
+from corpora.disk import checksum
+from corpora.engine.fingerprint import stamp
 from corpora.engine.task import SCRATCH, Task
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError

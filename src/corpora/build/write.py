@@ -10,7 +10,7 @@ import polars as pl
 
 from corpora.build.scan import Scan
 from corpora.compiled import Array
-from corpora.engine.fingerprint import checksum
+from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.sample.fates import Fate
 from corpora.store.manifest import FileRecord, Tally

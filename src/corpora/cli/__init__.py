@@ -1,14 +1,28 @@
 """The `corpora` command. Subcommands import their libraries only when they run."""
 
-from typing import Any
+from importlib.metadata import entry_points
+from typing import Any, cast
 
 import click
 
 from corpora.cli.corpus import audit, build
 from corpora.errors import CorporaError
 
+_PLUGINS = "corpora.commands"
+
 
 class _Commands(click.Group):
+    """Ours, and those that other packages name as entry points."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *sorted(entry_points(group=_PLUGINS).names)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            for entry in entry_points(group=_PLUGINS, name=cmd_name):
+                return cast(click.Command, entry.load())
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -20,7 +34,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="corpora")
 def main() -> None:
-    """Build representative pretraining corpora, and prove what went in.
+    """Build representative pretraining corpora, prove what went in, and train on them.
 
     \b
     Example:

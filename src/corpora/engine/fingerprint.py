@@ -13,6 +13,8 @@ import numpy as np
 import xxhash
 from pydantic import BaseModel
 
+from corpora.disk import checksum
+
 _LIBRARIES = (
     *("corpora", "datatrove", "pyarrow", "polars", "numba", "numpy", "ftfy", "regex"),
     *("py3langid", "fasttext-community", "phonenumbers", "python-stdnum"),
@@ -33,12 +35,6 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return vars(value)
     raise TypeError(f"no fingerprint for {type(value).__name__}")
-
-
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stamp(path: str | Path) -> str:

@@ -14,6 +14,8 @@ from typing import Any
 
 from datatrove.pipeline.base import PipelineStep
 
+from corpora.disk import write_whole
+
 RECEIPT = "done.json"
 SCRATCH = "scratch"
 
@@ -79,10 +81,3 @@ class Stage(PipelineStep):  # type: ignore[misc]
             if not task.is_done():
                 task.run()
         return iter(())
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Write a file so that a reader finds all of it or none."""
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
@@ -12,18 +11,10 @@ from corpora.errors import suggestion
 from corpora.recipe.designs import parse_design, section_key
 from corpora.recipe.languages import standard_code
 from corpora.recipe.rules import Kind, RuleBook, parse_overrides, rule_book
-from corpora.settings import Count, Settings, SettingsFile, Slurm, parse_count
+from corpora.settings import AnyCase, Count, Settings, SettingsFile, Slurm, parse_count, short_for
 
 PersonalData = Literal["email", "phone", "iban", "codice_fiscale", "ip"]
 Format = Literal["jsonl", "parquet", "text"]
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _short_for(key: str) -> Callable[[Any], Any]:
-    return lambda value: {key: value} if isinstance(value, str) else value
 
 
 def _text_or_column(value: Any) -> "str | Column":
@@ -35,7 +26,7 @@ def _text_or_column(value: Any) -> "str | Column":
 
 
 def _size(value: Any) -> int | Literal["max"]:
-    if _lower(value) == "max":
+    if str(value).lower() == "max":
         return "max"
     count = parse_count(value)
     if not isinstance(count, int | float) or not 1 <= count < 2**62:
@@ -122,7 +113,7 @@ class Source(Settings):
     """A name, unique in the recipe. It is part of each document's id."""
     path: str = Field(min_length=1)
     """A file, folder or glob; local or any fsspec URL."""
-    kind: Annotated[Kind, BeforeValidator(_lower)]
+    kind: Annotated[Kind, AnyCase]
     """`edited` for published text, `web` for crawled pages."""
     section: _TextOrColumn = "general"
     """The section of its documents. Only a `natural` design can do without."""
@@ -146,7 +137,7 @@ class Source(Settings):
     """Higher priorities fill quotas first. The default is 1 for edited and 0 for web."""
     cap: Count | None = None
     """The most tokens to take from this source, before repeats."""
-    format: Annotated[Format, BeforeValidator(_lower)] | None = None
+    format: Annotated[Format, AnyCase] | None = None
     """The format of all its files, when their names do not tell."""
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     """The encoding of its JSONL or text files."""
@@ -162,9 +153,7 @@ class Recipe(SettingsFile):
 
     name: str = "corpus"
     """The corpus's name."""
-    language: Annotated[
-        Language, BeforeValidator(_short_for("code"), json_schema_input_type=str | Language)
-    ]
+    language: Annotated[Language, short_for("code", Language)]
     """A language code, or a block that also names a model."""
     design: Annotated[
         dict[str, float],
@@ -175,9 +164,7 @@ class Recipe(SettingsFile):
         int | Literal["max"], BeforeValidator(_size, json_schema_input_type=int | str)
     ] = "max"
     """Tokens in the corpus, or `max` for the largest that the design allows."""
-    tokenizer: Annotated[
-        Tokenizer, BeforeValidator(_short_for("name"), json_schema_input_type=str | Tokenizer)
-    ] = Tokenizer(train=32768)
+    tokenizer: Annotated[Tokenizer, short_for("name", Tokenizer)] = Tokenizer(train=32768)
     """A tokenizer file or hub name, or `{train: SIZE}`."""
     heldout: Annotated[
         str, BeforeValidator(_percentage, json_schema_input_type=str | Literal[0])

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from corpora.engine.fingerprint import checksum, stamp
-from corpora.engine.task import write_whole
+from corpora.disk import checksum, locked, write_whole
+from corpora.engine.fingerprint import stamp
 from corpora.errors import InputError, listing
 from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
 
@@ -56,18 +54,9 @@ class CorpusFolder:
         folder.work.mkdir(parents=True, exist_ok=True)
         if not marker.exists():
             marker.touch()
-        lock = FileLock(folder.work / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another build is writing to {path}. Wait for it, or give --out another folder."
-            ) from None
-        try:
+        with locked(folder.work / "lock", f"Another build is writing to {path}"):
             folder._finish_publishing()
             yield folder
-        finally:
-            lock.release()
 
     def current(self, build_key: str) -> Manifest | None:
         """The published corpus, if it has this key and its files are intact."""

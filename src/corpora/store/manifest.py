@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -94,6 +95,11 @@ class Manifest(_Record):
     """Documents repaired, and items masked, in the text that was scanned."""
     losses: list[Loss]
     files: dict[str, FileRecord]
+
+
+def section_folder(section: str) -> str:
+    """A section's name as a folder's. It may come from the data, so it must not be a path."""
+    return quote(section, safe=" ").replace(".", "%2E")[:200]
 
 
 def is_manifest(path: Path) -> bool:

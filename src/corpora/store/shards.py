@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import polars as pl
@@ -16,9 +15,10 @@ import pyarrow.parquet as pq
 from corpora.columns import LEDGER, RESERVED, conformed, with_columns
 from corpora.compiled import Array
 from corpora.dedup.signature import SIGNATURE_SIZE
-from corpora.engine.fingerprint import checksum
+from corpora.disk import checksum
 from corpora.recipe.designs import section_key
 from corpora.sample.fates import NOT_COUNTED, VERDICTS, Fate
+from corpora.store.manifest import section_folder
 from corpora.store.scanned import Scanned
 from corpora.store.token_files import TokenFileWriter
 from corpora.tokens.count import Counted
@@ -38,11 +38,6 @@ class Part:
     decisions: Array
     survivor_ids: Array
     """The two halves of an id for each duplicate."""
-
-
-def section_folder(section: str) -> str:
-    """A section's name as a folder's. It may come from the data, so it must not be a path."""
-    return quote(section, safe=" ").replace(".", "%2E")[:200]
 
 
 def write_shard(

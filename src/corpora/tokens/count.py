@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corpora.compiled import Array
-from corpora.engine.fingerprint import checksum
+from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.sample.fates import NOT_COUNTED
 from corpora.store.catalog import Catalog

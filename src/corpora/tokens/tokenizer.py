@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from corpora.compiled import Array
-from corpora.engine.fingerprint import checksum
+from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError, suggestion
 from corpora.hub import hub_file

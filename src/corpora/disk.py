@@ -1,0 +1,37 @@
+"""Files that others rely on: checksums, whole writes and locks."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from corpora.errors import InputError
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a file so that a reader finds all of it or none."""
+    partial = path.with_name(path.name + ".partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+@contextmanager
+def locked(path: Path, if_taken: str) -> Iterator[None]:
+    """Hold a lock that dies with this process, or else raise `InputError` at once."""
+    lock = FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{if_taken}. Wait for it, or give --out another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,1 @@
+"""The model, as plain single-device code. Engines add parallelism from outside."""
