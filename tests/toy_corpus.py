@@ -1,4 +1,4 @@
-"""A corpus folder of made-up ids, written without the build, so it needs only numpy and tokenizers."""
+"""A corpus folder of made-up ids, written with only numpy and tokenizers."""
 
 import hashlib
 import json

@@ -162,3 +162,8 @@ def test_rules_are_overridden_by_kind_then_section_then_source(project):
     project.build(filters={"edited": {"min_words": 40}, "sections": {"Legal": {"min_words": 60}}})
     details = project.table("ledger")["detail"].to_list()
     assert details == ["32 < 60", "48 < 60", "32 < 40", None, None, None, None]
+
+
+def test_an_endless_run_of_marks_is_broken_up_and_loses_none():
+    (text,), _ = through(["x" + "\u0301\u0323" * 300_000], Repair())
+    assert (text.count("\u0301"), text.count("\u034f")) == (300_000, 19_999)

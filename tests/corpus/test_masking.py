@@ -1,5 +1,7 @@
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from samples import prose, through
 
@@ -7,7 +9,13 @@ from corpora.clean import Mask
 
 # All invented. Each ⟨span⟩ must become the placeholder.
 PERSONAL = {
-    "[EMAIL]": ["Scrivi all'⟨anna.rossi+x@posta.example.it⟩.", "(⟨a@b.it⟩), ⟨niccolò@example.org⟩"],
+    "[EMAIL]": [
+        "Scrivi all'⟨anna.rossi+x@posta.example.it⟩.",
+        "(⟨a@b.it⟩), ⟨niccolò@example.org⟩",
+        "x.it/?u=⟨anna%40example.it⟩&v=1 e ⟨anna&#64;example.it⟩",
+        "a ⟨anna@example.it⟩.Grazie mille",
+        "⟨anna.de.Rossi@Posta.Example.Com⟩",
+    ],
     "[PHONE]": [
         "Tel. ⟨06 1234 5678⟩, fax ⟨06/12345679⟩.",
         "Ho il ⟨+39 347 123 4567⟩ da ieri",
@@ -18,6 +26,11 @@ PERSONAL = {
         "numero verde ⟨800 123 456⟩",
         "cell. ⟨347.123.4567⟩",
         "Telefono ⟨0461 987269⟩ 38100 Trento",
+        "Vendo bici, cell. ⟨347 1234567⟩ - 50 euro; tel. ⟨+39 347 123 4567⟩ 50 €",
+        "Tel. ⟨347 1234567⟩ € 50, o al ⟨347 1234568⟩ 20% di sconto",
+        "Tel. ⟨0541 123456⟩ 8.30-12.30, cell. ⟨347 1234567⟩ 24 ore su 24",
+        "Ufficio Protocollo: ⟨055 2768377⟩; fax protocollo ⟨055 2768378⟩",
+        "Anna Rossi\n⟨347 123 4567⟩\nsempre al ⟨335/12.34.567⟩",
     ],
     "[IBAN]": [
         "IBAN ⟨IT60X0542811101000000123456⟩ intestato a",
@@ -28,6 +41,7 @@ PERSONAL = {
     "[IP]": [
         "dall'indirizzo ⟨93.184.216.34⟩.",
         "⟨192.168.1.1⟩:8080 e ⟨10.0.0.1⟩",
+        "dal nodo\n⟨93.184.216.34⟩",
         "il server DNS ⟨8.8.8.8⟩",
         "via ⟨2001:db8:85a3::8a2e:370:7334⟩ oggi",
     ],
@@ -42,7 +56,9 @@ UNTOUCHED = [
     "IT61X0542811101000000123456 e RSSMRA85T10A562X non sono validi",
     "versione 2.6.32.55, alle 12:30:45, @anna, logo@2x.png",
     "https://example.org/articolo/0612345678/",
-    "un aumento di +3.500.000 unità",
+    "un aumento di +3.500.000 unità, cioè +3 500 000 000 euro",
+    "Il server web.\n11.2.4.1. Richiedere un account",
+    "i cellulari: 3.200.000.000 nel mondo; telefono 1500000 euro",
 ]
 
 
@@ -89,3 +105,16 @@ def test_fields_and_the_ledger_are_masked_unless_the_recipe_says_not(project):
     assert json.loads(kept["meta"]) == {"contacts": ["a\n[EMAIL]"], "size": 3471234567}
     project.build(mask=[])
     assert project.table("data")["text"][0] == row["text"]
+
+
+def test_an_announced_number_from_another_country_goes_whole():
+    assert through(["Tel: 020 7946 0958."], Mask("en"))[0] == ["Tel: [PHONE]."]
+
+
+def test_strings_stored_as_bytes_are_read_and_masked(project):
+    table = pa.table({"text": [prose(1).encode(), b"\xff"], "from": [b"anna@example.org", b""]})
+    pq.write_table(table, project.folder / "mail.parquet")
+    project.source("mail", path="mail.parquet")
+    project.build()
+    assert project.table("data").select("text", "from").rows() == [(prose(1), "[EMAIL]")]
+    assert project.outcomes() == ["selected", "unreadable"]

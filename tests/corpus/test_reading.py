@@ -222,3 +222,25 @@ def test_a_password_in_a_url_is_written_nowhere(project):
         server.shutdown()
     assert project.table("data")["source_file"].to_list() == ["news.jsonl"] * 3
     assert not [p for p in project.out.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'[\n {"text": "a"}\n]', "one JSON array"),
+        (b'[{"text": "a"}]', "one JSON array"),
+        (b'{"text": "a"}\r{"text": "b"}\r', "CR alone"),
+    ],
+)
+def test_many_documents_never_pass_for_one_unreadable_line(project, content, cause):
+    project.write("news/a.jsonl", [prose(1)])
+    project.write("news/b.json", content)
+    project.source("news", path="news")
+    assert cause in project.refused()
+
+
+def test_a_section_is_one_in_any_normal_form(project):
+    rows = [{"text": prose(n), "genre": name} for n, name in enumerate(["Città", "Citta\u0300"])]
+    project.source("news", rows, section={"column": "genre"})
+    project.build()
+    assert project.table("data")["section"].n_unique() == 1

@@ -129,3 +129,10 @@ def test_our_steps_run_in_a_stock_datatrove_pipeline(tmp_path):
 def test_repeat_without_quotas_is_refused_and_not_ignored(project):
     project.source("news", [prose(1)])
     assert "`natural` has no quotas" in project.refused(repeat={"press": 2})
+
+
+def test_a_filter_that_cannot_act_does_not_pass_unremarked(project):
+    project.source("news", [prose(1)])
+    assert "0.3 for 30%" in project.refused(filters={"edited": {"max_duplicate_lines": 30}})
+    result = project.build(filters={"sections": {"pres": {"min_words": 500}}}, mask="none")
+    assert "no effect for pres" in result.stdout

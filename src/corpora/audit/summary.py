@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from corpora.errors import listing
+from corpora.recipe.designs import section_key
 from corpora.store.manifest import Manifest
 
 NO_SECTION = "(none)"
@@ -90,6 +91,11 @@ def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
     strange = {t.section or "" for t in manifest.counts if t.reason == "unknown_section"}
     if strange:
         notes.append(f"Rejected, in sections that the design lacks: {listing(sorted(strange), 5)}")
+    met = {section_key(row.section) for row in rows}
+    if idle := [s for s in manifest.recipe["filters"]["sections"] if section_key(s) not in met]:
+        notes.append(
+            f"filters.sections had no effect for {listing(idle)}: no such section was read."
+        )
     if manifest.losses:
         losses = (f"{x.section} to {x.survivor_section} {x.documents:,}" for x in manifest.losses)
         notes.append(f"Duplicates lost from one section to another: {listing(losses)}")

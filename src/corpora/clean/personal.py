@@ -21,11 +21,18 @@ class Detector(NamedTuple):
     """Given the text, where the sign matched and the country, the spans to replace."""
 
 
+_AT = "@|%40|&#64;"
+_NEXT_SENTENCE = re.compile(r"(?<=\.[a-z]{2})[a-z]*(\.[A-Z][a-z]{3,})\Z")
+
+
 def _email(text: str, start: int, end: int, country: str) -> Spans:
-    address = text[start:end].lstrip(".-+%")
+    address = text[start:end].lstrip(".-+")
     # A file such as logo@2x.png has the same shape.
-    if address[0] != "@" and not address.lower().endswith((".png", ".jpg", ".gif", ".svg")):
-        yield end - len(address), end
+    if not re.match(_AT, address) and not address.lower().endswith(
+        (".png", ".jpg", ".gif", ".svg")
+    ):
+        glued = _NEXT_SENTENCE.search(re.split(_AT, address)[-1])
+        yield end - len(address), end - (len(glued[1]) if glued else 0)
 
 
 _IBAN = re.compile(r"(?<![^\W_])[A-Za-z]{2} ?\d\d(?:[ \xa0-]?[A-Za-z0-9]){11,30}")
@@ -51,7 +58,9 @@ def _codice_fiscale(text: str, start: int, end: int, country: str) -> Spans:
             yield start, end
 
 
-_IP_CUE = re.compile(r"(?i)\b(?:ip(?:v4)?|host|server|dns|gateway|router|ping|proxy)\b.{0,25}$|//$")
+_IP_CUE = re.compile(
+    r"(?i)\b(?:ip(?:v4)?|host|server|dns|gateway|router|ping|proxy)\b.{0,25}\Z|//\Z"
+)
 _NUMBERING_BEFORE = re.compile(
     r"(?i)(?:[€$£§]|\b(?:artt?|articolo|comma|punt[oi]|par|paragrafo|cap|capitolo|sez|sezione|voce"
     r"|clausola|allegato|tabella|section|clause|v|ver|version[e]?|n|euro|lire|l))\W{0,2}$"
@@ -66,7 +75,7 @@ def _ip(text: str, start: int, end: int, country: str) -> Spans:
         address = ipaddress.ip_address(written)
     except ValueError:
         return
-    if re.search(r"\w$|\d\.$", before) or text[end : end + 1].isalnum():
+    if re.search(r"(?:\w|\d\.)\Z", before) or text[end : end + 1].isalnum():
         return
     if address.is_loopback or address.is_unspecified or written.startswith("255."):
         return
@@ -83,7 +92,9 @@ def _ip(text: str, start: int, end: int, country: str) -> Spans:
 # Where two kinds overlap, the earlier one here wins.
 DETECTORS: dict[PersonalData, Detector] = {
     "email": Detector(
-        "[EMAIL]", r"[\p{Latin}0-9._%+-]+@(?:[\p{Latin}0-9-]+\.)+[A-Za-z]{2,}", _email
+        "[EMAIL]",
+        rf"[\p{{Latin}}0-9._%+-]+(?:{_AT})(?:[\p{{Latin}}0-9-]+\.)+[A-Za-z]{{2,}}",
+        _email,
     ),
     "iban": Detector(
         "[IBAN]", r"[A-Za-z]{2} ?[0-9]{2}(?:[ \xa0-]?[A-Za-z]{1,4})?[ \xa0-]?[0-9]{2}", _iban

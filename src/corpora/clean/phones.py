@@ -14,7 +14,8 @@ _CUE = re.compile(
     r"(?![^\W\d])(?P<gap>\D{0,30})$"
 )
 _CODE_BEFORE = re.compile(
-    r"(?i)(?:[€$£]|\b(?:artt?|prot|protocollo|cod|codice|c\.? ?f|fiscale|iva|p\.? ?i|isbn|issn|ean"
+    r"(?i)(?:[€$£]|\b(?:artt?|prot|(?<!ufficio )protocollo|ref|rif"
+    r"|cod|codice|c\.? ?f|fiscale|iva|p\.? ?i|isbn|issn|ean"
     r"|aic|a\.i\.c|cig|cup|rea|conto|c/c|c\.c\.p|ccp|id|matricola|ordine|fattura|pratica|lotto"
     r"|euro?|lire|chf|usd|pp|pagg?|doi|pmid|legge|decreto|sentenza|delibera))"
     r"\W{0,3}(?:n[ro]?\W{0,3})?$"
@@ -29,6 +30,9 @@ _DATE_CITATION_OR_HOURS = re.compile(
 _AMOUNT = re.compile(r"[1-9]\d{0,2}(?:[. \xa0]\d{3})+")
 _GROUP = re.compile(r"(?:\+ ?)?\(?\+?\d+\)?")
 _PREFIX_AND_NUMBER = re.compile(r"(?<![\d.])(?:\d{2,4}[ ./-]{1,3}\d{6,8}|\d{9,11})(?!\d)")
+_AREA_AND_NUMBER = re.compile(r"(?:\+ ?\d{1,3} )?\d{2,5}[ /-]{1,3}\d{6,8}(?!\d)")
+_AREA_AND_PAIRS = re.compile(r"\d+ ?[/-] ?\d+([. ])\d+(?:\1\d+)+")
+_PRICE = re.compile(r"[ –-]{1,3}[\d.]{1,9}\Z")
 _SEPARATORS = re.compile(r"\D+")
 
 Spans = Iterator[tuple[int, int]]
@@ -40,15 +44,18 @@ def find(text: str, start: int, end: int, country: str) -> Spans:
     After a word such as "tel." or an international prefix, any valid number counts. Elsewhere a
     number must be complete, grouped as phone numbers are, and not part of an amount or a code.
     """
-    if _DATE_CITATION_OR_HOURS.fullmatch(text, start, end) or _UNIT_AFTER.match(text, end):
+    if _DATE_CITATION_OR_HOURS.fullmatch(text, start, end):
         return
     international = "+" in text[start : start + 2]
-    if not international and _CODE_BEFORE.search(text, max(start - 20, 0), start):
-        return
     cue = _CUE.search(text, max(start - 45, 0), start)
     close_cue = cue is not None and len(cue["gap"]) <= 6
-    free_phone = text.startswith("800", start)
-    if _AMOUNT.fullmatch(text, start, end) and not (close_cue or free_phone):
+    coded = not international and _CODE_BEFORE.search(text, max(start - 30, 0), start)
+    if coded and not (cue and _AREA_AND_NUMBER.match(text, start)):
+        return
+    if _UNIT_AFTER.match(text, end):
+        end = _end_before_quantity(text, start, end, country, international or close_cue)
+    dialable = text.startswith("800", start) or (close_cue and text[start : start + 3].isdigit())
+    if _AMOUNT.fullmatch(text, start, end) and not dialable:
         return
     alone = _stands_alone(text, start, end)
     if (international or close_cue or (cue and alone)) and (
@@ -64,6 +71,17 @@ def find(text: str, start: int, end: int, country: str) -> Spans:
                 yield part.span()
 
 
+def _end_before_quantity(text: str, start: int, end: int, country: str, announced: bool) -> int:
+    """A price often follows a number in one run. Returns `start` if all of it is the price."""
+    whole = _AREA_AND_NUMBER.match(text, start, end)
+    if whole and (announced or _is_complete(whole[0], country)):
+        return whole.end()
+    price = _PRICE.search(text, start, end)
+    if announced and price and not _AMOUNT.fullmatch(text[start:end].lstrip("+ ")):
+        return price.start()
+    return start
+
+
 def _announced(text: str, start: int, end: int, country: str, close_cue: bool) -> Spans:
     groups = [match.span() for match in _GROUP.finditer(text, start, end)]
     done = start
@@ -74,12 +92,20 @@ def _announced(text: str, start: int, end: int, country: str, close_cue: bool) -
         numbers = [(stop, _parse(text[begin:stop], country)) for stop in reversed(stops)]
         fitting = [stop for stop, n in numbers if n and phonenumbers.is_valid_number(n)]
         if close_cue and index == 0 and not fitting:
-            fitting = [stop for stop, n in numbers if n and phonenumbers.is_possible_number(n)]
+            fitting = [
+                stop
+                for stop, n in numbers
+                if (n and phonenumbers.is_possible_number(n))
+                or 10 <= sum(map(str.isdigit, text[begin:stop])) <= 11  # From another country.
+            ]
         if index and not fitting and 6 <= group_end - begin <= 8:
             fitting = [group_end]  # A second line with the same area code.
         if not fitting or _DATE_CITATION_OR_HOURS.fullmatch(text, begin, end):
             return
         # Lengths vary in some countries, so a clear gap marks the end better than validity does.
+        usual = _AREA_AND_NUMBER.match(text, begin, end)
+        if usual and usual.end() in fitting and text.startswith(" ", usual.end()):
+            fitting = [usual.end()]
         done = next((s for s in fitting if s == end or not text[s + 1].isdigit()), fitting[0])
         yield _balanced(text, begin, done)
 
@@ -90,7 +116,8 @@ def _is_complete(written: str, country: str) -> bool:
     digits = "".join(groups)
     if not 9 <= len(digits) <= 15 or sum(len(group) == 1 for group in groups) > 1:
         return False
-    if max(map(len, groups)) <= 3 and len(set(_SEPARATORS.findall(written))) > 1:
+    mixed = len(set(_SEPARATORS.findall(written))) > 1 and not _AREA_AND_PAIRS.fullmatch(written)
+    if max(map(len, groups)) <= 3 and mixed:
         return False  # Page numbers and ranges.
     number = _parse(written, country)
     if not number or not phonenumbers.is_valid_number(number):
@@ -108,7 +135,7 @@ def _is_complete(written: str, country: str) -> bool:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """Whether the run is not part of a longer code, a decimal or a web address."""
     before, after = text[max(start - 5, 0) : start], text[end : end + 2]
-    glued = r"[\w/=#]$|\w[-.]$|=[\"']$|(?<!\d{3})\d,$"
+    glued = r"(?:[\w/=#]|\w[-.]|=[\"']|(?<!\d{3})\d,)\Z"
     return not re.search(glued, before) and not re.match(r"\w|[-/]\w", after)
 
 

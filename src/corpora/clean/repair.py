@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 
 from corpora.batch import Batch, BatchStep
 from corpora.columns import TEXT
@@ -20,6 +21,8 @@ _CONTROL = r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]"
 _UNUSUAL = r"[^\t\n -~\xa0-\u02ff\u2002-\u2027\u202a-\u20cf]"
 _FIND_MOJIBAKE = re.compile(_MOJIBAKE)
 _FIND_CONTROL = re.compile(_CONTROL)
+# Ordering a run of marks takes quadratic time, so Unicode's stream-safe form breaks it at 30.
+_MANY_MARKS = regex.compile(r"\p{M}{30}(?=\p{M})")
 
 
 class Repair(BatchStep):
@@ -52,4 +55,6 @@ def _mend(text: str, garbled: bool) -> tuple[str, float]:
     for line_end in ("\r\n", "\r", "\v", "\f", "\x85", "\u2028", "\u2029"):
         text = text.replace(line_end, "\n")
     text, controls = _FIND_CONTROL.subn("", text.removeprefix("\ufeff"))
-    return unicodedata.normalize("NFC", text), (controls + text.count("\ufffd")) / length
+    if not unicodedata.is_normalized("NFC", text):
+        text = unicodedata.normalize("NFC", _MANY_MARKS.sub("\\g<0>\u034f", text))
+    return text, (controls + text.count("\ufffd")) / length

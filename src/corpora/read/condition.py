@@ -51,5 +51,6 @@ class Condition:
     def _error(self, problem: str) -> InputError:
         return InputError(
             f"{self._place}: {problem.splitlines()[0]}. Write a condition such as year >= 1980 AND "
-            "genre = 'novel'; for numbers stored as text, TRY_CAST(year AS INT) >= 1980."
+            "genre = 'novel'; for numbers stored as text, TRY_CAST(year AS INT) >= 1980; "
+            "for dates, day >= DATE '1980-01-01'."
         )

@@ -52,8 +52,17 @@ def _as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
+        # Some writers store strings as bytes, and masking must see those.
+        text = utf8_or_none(value)
+        return base64.b64encode(value).decode() if text is None else text
     return to_json(value, bytes_mode="base64", fallback=str).decode()
+
+
+def utf8_or_none(value: bytes | None) -> str | None:
+    try:
+        return None if value is None else value.decode()
+    except UnicodeDecodeError:
+        return None
 
 
 def _flattened(values: pa.Array) -> pa.Array:

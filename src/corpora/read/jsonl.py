@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +15,7 @@ from corpora.read.files import InputFile
 from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece, Row, piece_bytes
 
 MAX_LINE_BYTES = 1 << 30
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(?:\{|\Z)")
 _BLOCK = 1 << 20
 _USUAL_COMPRESSION = 3
 
@@ -65,12 +67,19 @@ def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
 
 
 def _parse(file: InputFile, number: int, line: bytes) -> Row:
+    if number == 1 and _ARRAY_OF_OBJECTS.match(line):
+        raise InputError(
+            f"{file.path}: this is one JSON array, and not JSON Lines. Write one object a line, "
+            "as `jq -c '.[]'` does."
+        )
     try:
         fields = from_json(line, cache_strings="keys")
     except ValueError as error:
         problem = str(error).replace(" line 1 column", " column").split(" at line")[0]
         if b"\0" in line[:4] or not _is_utf8(line):
             return Row(number, {}, 0, ("encoding", "not UTF-8; set `encoding` if all lines are so"))
+        if b"}\r{" in line:
+            raise InputError(f"{file.path}: its lines end in CR alone. Save it with LF.") from None
         if problem.startswith("EOF") and not line.endswith(b"\n") and line[:1] == b"{":
             raise file.damaged(f"it ends in the middle of line {number}") from None
         return Row(number, {}, 0, ("invalid_json", problem))

@@ -13,7 +13,7 @@ from corpora.batch import Batch
 from corpora.columns import TEXT
 from corpora.errors import InputError, listing
 from corpora.read.condition import Condition
-from corpora.read.fields import as_column, as_text, stored_name
+from corpora.read.fields import as_column, as_text, stored_name, utf8_or_none
 from corpora.read.files import InputFile
 from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece
 from corpora.read.records import Records, Values, read_records
@@ -33,9 +33,11 @@ def named_fields(source: Source) -> dict[str, str]:
 
 def missing_field(source: Source, name: str, place: str, present: Iterable[str]) -> InputError:
     """The error for a named field that no document has."""
+    key = named_fields(source)[name]
+    quotes = " Text in a condition takes single quotes." if key == "where" else ""
     return InputError(
         f"Source '{source.name}': no field '{name}' in {place}. The fields there are: "
-        f"{listing(present, 40) or 'none'}. Correct the source's `{named_fields(source)[name]}`."
+        f"{listing(present, 40) or 'none'}. Correct the source's `{key}`.{quotes}"
     )
 
 
@@ -140,6 +142,8 @@ def _only_strings(values: Values) -> pa.Array:
         kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
         if kind in (pa.string(), pa.large_string(), pa.string_view()):
             return as_text(values)
+        if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
+            return pa.array(map(utf8_or_none, values.to_pylist()), TEXT)
         return pa.nulls(len(values), TEXT)
     return pa.array([value if isinstance(value, str) else None for value in values], TEXT)
 

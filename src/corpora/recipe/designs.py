@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from corpora.settings import read_yaml
 
 def section_key(name: str) -> str:
     """The form in which section names are compared: 'Non-fiction' equals 'non_fiction'."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))
 
 
 @cache

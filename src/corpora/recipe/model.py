@@ -41,6 +41,10 @@ def _percentage(value: Any) -> str:
     return f"{float(match[1]):.6f}".rstrip("0").rstrip(".") + "%"
 
 
+def _kinds(value: Any) -> Any:
+    return [] if str(value).lower() == "none" else value
+
+
 def _encoding(name: str) -> str:
     try:
         "a".encode(name)
@@ -176,7 +180,10 @@ class Recipe(SettingsFile):
     """How far a share may be from the design, in percentage points."""
     repeat: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
     """The most times that the documents of a short section may be used."""
-    mask: list[PersonalData] = list(get_args(PersonalData))
+    mask: Annotated[
+        list[PersonalData],
+        BeforeValidator(_kinds, json_schema_input_type=list[PersonalData] | Literal["none"]),
+    ] = list(get_args(PersonalData))
     """The kinds of personal data to replace with placeholders."""
     similarity: float | None = Field(default=None, ge=0.5, le=1)
     """The estimated Jaccard similarity from which documents are duplicates; 0.75 if absent."""

@@ -35,6 +35,7 @@ MEASURES = (
     *(f"top_{n}_gram" for n in range(2, 5)),
     *(f"duplicate_{n}_grams" for n in range(5, 11)),
 )
+_UNBOUNDED = {"words", "mean_word_length", "stop_words", *(m for m in MEASURES if "ratio" in m)}
 RULES = tuple(f"{bound}_{measure}" for measure in MEASURES for bound in ("min", "max"))
 
 Kind = Literal["edited", "web"]
@@ -58,6 +59,8 @@ def parse_overrides(overrides: Any) -> Overrides:
             threshold = math.nan
         if threshold is not None and not math.isfinite(threshold):
             raise ValueError(f"{rule} must be a number such as 0.5, or none to turn it off")
+        if (threshold or 0) > 1 and rule[4:] not in _UNBOUNDED:
+            raise ValueError(f"{rule} is a share from 0 to 1. Write 0.3 for 30%.")
     return parsed
 
 

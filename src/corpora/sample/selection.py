@@ -26,6 +26,8 @@ def select(recipe: Recipe, catalog: Catalog, decisions: Array) -> None:
             within_cap, _ = take_what_fits(decisions["tokens"][own].astype(np.int64), source.cap)
             decisions["fate"][own[~within_cap]] = Fate.SOURCE_CAP
     queue = queue[decisions["fate"][queue] == UNDECIDED]
+    if not recipe.design and not len(queue):
+        raise QuotaError("No document is left. Check `language`, the filters and any `cap`.")
 
     if recipe.design:
         queues = [queue[rows["section"][queue] == n] for n in range(len(recipe.design))]
