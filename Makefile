@@ -1,31 +1,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+DEV := .venv/ready-dev
 
-.PHONY: demo test test-all lint schemas
+.PHONY: demo demo-train test test-all lint schemas
 
 demo: $(READY)
 	$(BIN)/corpora build pipelines/demo.yaml --out out/demo
 	$(BIN)/corpora audit out/demo
 
-test: $(READY)
+demo-train: $(DEV)
+	$(BIN)/corpora build pipelines/demo.yaml --out out/demo
+	$(BIN)/corpora train pipelines/demo-train.yaml --out out/demo-train
+
+test: $(DEV)
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not hub and not slow"
 
 # Also the tests that need the network, start servers or take long.
 test-all: test
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m "hub or slow"
 
-lint: $(READY)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-schemas: $(READY)
+schemas: $(DEV)
 	$(BIN)/python -m corpora.schemas schemas
+	$(BIN)/python -m train.schemas schemas
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 $(READY): pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q -e .
 	touch $@
+
+$(DEV): pyproject.toml | $(BIN)/python
+	$(BIN)/python -c "import torch" 2>/dev/null || $(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@ $(READY)

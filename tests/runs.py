@@ -78,7 +78,7 @@ class Lab:
         return sorted(int(p.name) for p in (self.folder / out / "checkpoints").glob("[!.]*"))
 
 
-def wait_until(condition, seconds=180):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"

@@ -24,6 +24,10 @@ def schemas() -> dict[str, dict[str, Any]]:
         "document": _row("Document", DOCUMENT),
         "ledger": ledger | {"additionalProperties": False},
     }
+    return in_dialect(named)
+
+
+def in_dialect(named: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {name: dialect | schema for name, schema in named.items()}
 
@@ -39,6 +43,10 @@ def _row(title: str, columns: pa.Schema) -> dict[str, Any]:
     return {"title": title, "type": "object", "properties": properties, "required": columns.names}
 
 
+def store(named: dict[str, dict[str, Any]], folder: Path) -> None:
+    for name, schema in named.items():
+        (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=2) + "\n")
+
+
 if __name__ == "__main__":
-    for name, schema in schemas().items():
-        Path(sys.argv[1], f"{name}.schema.json").write_text(json.dumps(schema, indent=2) + "\n")
+    store(schemas(), Path(sys.argv[1]))

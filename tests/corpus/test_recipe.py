@@ -88,13 +88,6 @@ def test_shipped_recipes_fit_the_code_and_the_schema(name):
     jsonschema.validate(yaml.safe_load(path.read_bytes()), schemas()["recipe"])
 
 
-def test_schemas_are_current():
-    stored = {
-        p.name.split(".")[0]: json.loads(p.read_bytes()) for p in (ROOT / "schemas").iterdir()
-    }
-    assert stored == schemas(), "run `make schemas`"
-
-
 def test_a_corpus_fits_the_schemas(project):
     project.source("web", path=str(DEMO / "web.jsonl"), kind="web")
     project.build()

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import jsonschema
 import pytest
 import torch
 import yaml
@@ -14,6 +15,7 @@ import train
 from train.hardware import Hardware
 from train.layout import stage_layers
 from train.run import Schedule
+from train.schemas import schemas
 from train.shape import Shape, preset
 
 
@@ -76,6 +78,7 @@ def test_repeats_count_as_passes(lab):
 def test_the_shipped_runs_fit_their_nodes(tmp_path, name):
     write_corpus(tmp_path, {"a": learnable(0, 4, 64)}, vocabulary=32768)
     settings = yaml.safe_load((ROOT / "pipelines" / f"{name}.yaml").read_text())
+    jsonschema.validate(settings, schemas()["run"])
     run = train.Run.parse(settings | {"corpus": str(tmp_path)})
     plan = train.plan_run(run, Hardware.requested(run.slurm))
     assert not plan.obstacles

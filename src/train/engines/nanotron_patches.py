@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 
 from train.model.decoder import rotary_angles
 
-HAS_FLASH_ATTENTION = torch.cuda.is_available() and find_spec("flash_attn") is not None
+HAS_FLASH_ATTENTION = torch.cuda.is_available() and find_spec("flash_attn_2_cuda") is not None
 
 
 def _module(name: str, **members: Any) -> None:

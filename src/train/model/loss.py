@@ -15,10 +15,12 @@ from train.memory import LOSS_CHUNK_TOKENS
 IGNORED = -100
 """The label of a position that does not count."""
 _ALIGNMENT = 64
-Scorer = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
+Scorer = Callable[[Tensor, Tensor, int, bool], tuple[Tensor, Tensor | None]]
 
 
-def score(logits: Tensor, labels: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
+def score(
+    logits: Tensor, labels: Tensor, vocabulary: int, learning: bool
+) -> tuple[Tensor, Tensor | None]:
     """A chunk's summed loss and that sum's gradient, written for a compiler to fuse."""
     ids = torch.arange(logits.shape[1], device=logits.device)
     wide = logits.float()
@@ -27,6 +29,8 @@ def score(logits: Tensor, labels: Tensor, vocabulary: int) -> tuple[Tensor, Tens
     counted, targets = (labels != IGNORED)[:, None], labels.clamp(min=0)[:, None]
     log_probabilities = wide.log_softmax(1)
     loss = -(log_probabilities.gather(1, targets) * counted).sum()
+    if not learning:
+        return loss, None
     probabilities = log_probabilities.exp_()
     if torch.compiler.is_compiling():
         # A comparison fuses with the rest, and a scatter would not.
@@ -49,9 +53,9 @@ class _HeadLoss(torch.autograd.Function):
         head_slope = torch.zeros_like(weight, dtype=torch.float32)
         for start in range(0, len(hidden), size):
             chunk = slice(start, start + size)
-            loss, slope = scorer(hidden[chunk] @ weight.T, labels[chunk], vocabulary)
+            loss, slope = scorer(hidden[chunk] @ weight.T, labels[chunk], vocabulary, learning)
             total += loss
-            if learning:
+            if slope is not None:
                 torch.mm(slope, weight, out=hidden_slope[chunk])
                 head_slope += slope.T @ hidden[chunk]
         ctx.save_for_backward(hidden_slope, head_slope[:vocabulary])
