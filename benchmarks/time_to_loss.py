@@ -13,9 +13,9 @@ from timing import machine
 from training import italian_corpus, timed_run
 
 TARGET_RATIO = 0.5
-GRID = [1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2]
-STEPS = 600
-LADDER = [STEPS * tenths // 20 for tenths in (5, 6, 7, 8, 9, 10, 12, 14, 17, 20)]
+GRID = [2e-3, 4e-3, 8e-3, 1.6e-2]
+STEPS = 400
+LADDER = [STEPS * tenths // 20 for tenths in (4, 5, 6, 7, 8, 10, 12, 14, 17, 20)]
 COMMON = {"model": "tiny", "sequence_length": 256, "batch_size": 16, "parallel": {"dp": 1}}
 COMMON |= {"heldout_every": STEPS, "checkpoint_every": STEPS, "heldout_tokens": 20_000}
 FAST = yaml.safe_load((CACHE.parents[1] / "pipelines" / "minerva-350m-fast.yaml").read_text())
@@ -37,7 +37,14 @@ def main(corpus):
         runs = {lr: run(name, lr, steps) for lr in GRID}
         return min(runs.items(), key=lambda pair: pair[1].heldout_loss)
 
-    print(f"{machine()}\n\n| recipe | rate | steps | held-out loss | steps' s | command's s |")
+    def rate(micro_batch):
+        trial = {"corpus": str(corpus), "steps": 15, "heldout_tokens": 1}
+        trial |= {"micro_batch_size": micro_batch}
+        return timed_run(COMMON | RECIPES["nanotron"] | trial).median("tokens_per_second")
+
+    fastest = RECIPES["nanotron"]["micro_batch_size"] = max([2, 4, 8], key=rate)
+    print(f"{machine()}; nanotron is fastest at a micro-batch of {fastest}\n")
+    print("| recipe | rate | steps | held-out loss | steps' s | command's s |")
     print("|---|--:|--:|--:|--:|--:|")
     _, goal = best("nanotron", STEPS)
     lr, half = best("ours", STEPS // 2)

@@ -22,11 +22,12 @@ from training import WARM_UP_STEPS, italian_corpus, timed_run
 import train
 from train.corpus import Corpus
 from train.export import transformers_config
+from train.hardware import reuse_freed_memory
 from train.order import Sequences
 
 STEPS = 20
 ON_GPU = torch.cuda.is_available()
-CASES = ["minerva-350m:2048:32"] if ON_GPU else ["tiny:256:16", "small:1024:4"]
+CASES = ["minerva-350m:2048:32"] if ON_GPU else ["tiny:256:16", "small:1024:2"]
 SDPA = "torch SDPA" + ("" if ON_GPU else ", CPU flash kernel")
 
 
@@ -95,5 +96,6 @@ def compare(corpus, case):
 if __name__ == "__main__":
     print(f"{machine()}, torch {torch.__version__}, transformers {transformers.__version__}")
     corpus = italian_corpus()
+    reuse_freed_memory()  # Our engines do, so the peer does too.
     for case in sys.argv[1:] or CASES:
         compare(corpus, case)

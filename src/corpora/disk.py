@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from corpora.errors import InputError
+from corpora.errors import InputError, listing
 
 
 def checksum(path: Path) -> str:
@@ -35,3 +35,20 @@ def locked(path: Path, if_taken: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def claimed(path: Path, kind: str, ours: bool = False) -> Iterator[None]:
+    """Mark a new or empty folder as holding a `kind` of work, and lock it."""
+    marker = path / f".corpora-{kind}"
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file. Give --out a new or empty folder.")
+    if (theirs := sorted(entry.name for entry in path.glob("*"))) and not (ours or marker.exists()):
+        raise InputError(
+            f"{path} holds files that no {kind} made: {listing(theirs, 5)}. Nothing was touched. "
+            "Give --out a new or empty folder."
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    marker.touch()
+    with locked(path / ".lock", f"Another {kind} is writing to {path}"):
+        yield

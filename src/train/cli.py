@@ -1,11 +1,10 @@
 """`corpora train`."""
 
-import os
 import signal
 
 import click
 
-from corpora.cli.corpus import as_json
+from corpora.cli.corpus import as_json, slurm_nodes
 from corpora.errors import require_extra
 
 
@@ -18,7 +17,7 @@ from corpora.errors import require_extra
 @click.option(
     "--allow-changes", is_flag=True, help="Resume with another length, schedule or learning rate."
 )
-@click.option("--in-slurm-job", is_flag=True, hidden=True)
+@slurm_nodes
 @as_json
 def train(
     run_file: str,
@@ -27,7 +26,7 @@ def train(
     slurm: bool,
     tensorboard: bool,
     allow_changes: bool,
-    in_slurm_job: bool,
+    slurm_nodes: int | None,
     as_json: bool,
 ) -> None:
     """Pretrain a model on a corpus, or resume, or submit to Slurm.
@@ -46,7 +45,7 @@ def train(
     require_extra("train", "torch", "safetensors", "matplotlib")
     from train import display, job
     from train.plan import plan_run
-    from train.slurm import plan_job, requeue_this_job, submit_run
+    from train.slurm import plan_job, submit_run
 
     if dry_run or out is None:
         plan = plan_job(run) if slurm else plan_run(run)
@@ -55,13 +54,10 @@ def train(
         submitted = submit_run(run, out, allow_changes=allow_changes)
         (print_json if as_json else display.print_submitted)(submitted)
     else:
-        nodes = int(os.environ["SLURM_JOB_NUM_NODES"]) if in_slurm_job else None
         with display.watching() as watcher:
             trained = job.train_model(
-                run, out, allow_changes=allow_changes, watcher=watcher, slurm_nodes=nodes
+                run, out, allow_changes=allow_changes, watcher=watcher, slurm_nodes=slurm_nodes
             )
         (print_json if as_json else display.print_trained)(trained)
-        if in_slurm_job and trained.signal == signal.SIGUSR1:
-            requeue_this_job(trained.path)
         if trained.model is None:
             raise SystemExit(128 + (trained.signal or signal.SIGTERM))

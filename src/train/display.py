@@ -18,9 +18,9 @@ from train.job import Trained, Watcher
 from train.shape import MINERVA_VOCABULARY
 
 if TYPE_CHECKING:
+    from corpora.slurm import Submitted
     from train.folder import Metrics
     from train.plan import Plan
-    from train.slurm import Submitted
 
 _LOG_SECONDS = 30
 
@@ -105,10 +105,11 @@ def print_plan(plan: "Plan") -> None:
         click.echo(f"\nIt cannot run here. {obstacle}")
 
 
-def print_submitted(submitted: "Submitted") -> None:
-    folder = submitted.script.parent
-    queued = f"Submitted job {submitted.job}. Its output goes to {folder / 'slurm.log'}."
-    click.echo(queued if submitted.job else f"{folder} is finished; nothing to do.")
+def print_submitted(submitted: "Submitted | None") -> None:
+    if submitted is None:
+        click.echo("The run is finished; nothing to do.")
+    else:
+        click.echo(f"Submitted job {submitted.job}. Its output goes to {submitted.log}.")
 
 
 def print_trained(trained: Trained) -> None:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from corpora.disk import locked, write_whole
-from corpora.errors import InputError, listing
+from corpora.disk import claimed, write_whole
+from corpora.errors import InputError
 from train.checkpoints import check_continuation, discard, read_record
 from train.plan import Plan
 
@@ -32,18 +32,8 @@ class RunFolder:
     @contextmanager
     def claim(cls, path: Path) -> Iterator["RunFolder"]:
         """Mark the folder as a run's and lock it. The lock dies with this process."""
-        marker = path / ".made-by-corpora-train"
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file. Give --out a new or empty folder.")
-        folder, theirs = cls(path), sorted(entry.name for entry in path.glob("*"))
-        if theirs and not (marker.exists() or (folder.plan.exists() and folder.metrics.exists())):
-            raise InputError(
-                f"{path} holds files that no run made: {listing(theirs, 5)}. Nothing was touched. "
-                "Give --out a new or empty folder."
-            )
-        path.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-        with locked(path / ".lock", f"Another run is writing to {path}"):
+        folder = cls(path)
+        with claimed(path, "run", ours=folder.plan.exists() and folder.metrics.exists()):
             yield folder
 
     def checkpoint(self, step: int) -> Path:

@@ -1,6 +1,8 @@
 """The devices that a run will have, and how fast they could be."""
 
+import ctypes
 import os
+import platform
 import time
 from typing import Literal
 
@@ -87,3 +89,11 @@ def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
         (matrix @ matrix)[0, 0].item()
         seconds.append(time.perf_counter() - started)
     return 2 * size**3 / min(seconds)
+
+
+def reuse_freed_memory() -> None:
+    """glibc maps each large tensor afresh, and its page faults can take a fifth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)

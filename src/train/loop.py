@@ -15,7 +15,7 @@ from train.corpus import Corpus
 from train.engines import Engine, start_engine
 from train.export import export_model
 from train.folder import Metrics, RunFolder
-from train.hardware import peak_flops
+from train.hardware import peak_flops, reuse_freed_memory
 from train.heldout import Heldout
 from train.order import Sequences
 from train.plan import Plan
@@ -24,6 +24,8 @@ from train.ranks import Ranks
 
 def run_rank(plan: Plan, folder: RunFolder, ranks: Ranks, tell: Callable[[Metrics], None]) -> None:
     """Train from the last checkpoint until the plan's end, or until asked to stop."""
+    if ranks.device.type == "cpu":
+        reuse_freed_memory()
     try:
         _Loop(plan, folder, ranks).run(tell)
     except torch.OutOfMemoryError:

@@ -19,7 +19,7 @@ def stop_on_signals(stop_file: Path) -> Iterator[list[int]]:
         stop_file.touch()
 
     may_handle = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1) if may_handle else ()
+    numbers = (signal.SIGTERM, signal.SIGINT) if may_handle else ()
     before = {number: signal.signal(number, ask) for number in numbers}
     try:
         yield received

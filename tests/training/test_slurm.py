@@ -14,10 +14,11 @@ def test_the_job_is_written_even_where_it_cannot_be_submitted(lab, monkeypatch):
     out = lab.folder / "a $(run)"
     result = corpora("train", lab.file(slurm=slurm, parallel={}), "--out", out, "--slurm")
     assert result.exit_code == 1 and "no `sbatch`" in result.stderr
-    *header, command = (out / "slurm.sh").read_text().splitlines()
+    header = (out / "slurm.sh").read_text().splitlines()
+    command = next(line for line in header if " -m corpora " in line)
     expected = ["nodes=2", "gpus-per-node=4", "requeue", "signal=B:USR1@600", "exclusive"]
     assert {f"#SBATCH --{line}" for line in (*expected, "account='my lab'")} <= set(header)
-    assert shlex.split(command)[-2:] == [str(out), "--in-slurm-job"]
+    assert shlex.split(command)[-2:] == [str(out), "&"]
     assert corpora("train", out / "slurm.yaml", "--dry-run").exit_code == 0
     assert "needs a `slurm` block" in corpora("train", lab.file(), "--out", out, "--slurm").stderr
 

@@ -5,6 +5,8 @@ import click
 import corpora
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+# A job's script sets it.
+slurm_nodes = click.option("--slurm-nodes", type=int, envvar="CORPORA_SLURM_NODES", hidden=True)
 
 
 @click.command()

@@ -47,7 +47,8 @@ class PooledExecutor(LocalPipelineExecutor):  # type: ignore[misc]
             self.workers,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env=dict.fromkeys(_ONE_THREAD, "1"),
+            # loky would take a first large task for a leak, and restart the worker with a warning.
+            env=dict.fromkeys(_ONE_THREAD, "1") | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         )
         try:
             ordered = sorted(stage.tasks, key=lambda task: -task.weight)
