@@ -1,6 +1,6 @@
-"""A run of about 20 minutes on two cores, on the Italian test data.
+"""A run of about 20 minutes on one core, on the Italian test data.
 
-    python benchmarks/real_run.py
+    OMP_NUM_THREADS=1 python benchmarks/real_run.py
 
 It leaves the run in benchmarks/.cache/real-run, and its curve in docs/.
 """
@@ -11,8 +11,8 @@ from italian import CACHE
 from time_to_loss import FAST
 from training import italian_corpus, timed_run
 
-RUN = {"model": "mini", "sequence_length": 256, "batch_size": 16, "steps": 2200}
-RUN |= {"optimizer": FAST["optimizer"] | {"lr": 2e-3}, "schedule": FAST["schedule"]}
+RUN = {"model": "mini", "sequence_length": 256, "batch_size": 16, "steps": 1200}
+RUN |= {"optimizer": FAST["optimizer"] | {"lr": 4e-3}, "schedule": FAST["schedule"]}
 
 if __name__ == "__main__":
     timed = timed_run(RUN | {"corpus": str(italian_corpus())}, keep=CACHE / "real-run")
