@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+import torch
 import yaml
 from toy_corpus import learnable, write_corpus
 
@@ -30,6 +32,15 @@ DEFAULTS = {
     "heldout_every": 5,
     "heldout_tokens": 10_000,
 }
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Models this small gain nothing from threads, which crawl when tests share the cores."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
 
 
 class StopAfter(train.Watcher):

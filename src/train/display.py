@@ -36,8 +36,8 @@ class _Line(Watcher):
         self._steps = plan.steps
         self._say(
             f"{f'Resuming after step {step:,}:' if step else 'Training'} {plan.parameters:,} "
-            f"parameters, {plan.steps:,} steps, {plan.layout}, {plan.precision}, "
-            f"{plan.hardware.name}."
+            f"parameters for {plan.steps:,} steps\n"
+            f"with {plan.layout}, in {plan.precision} on {plan.hardware.name}."
         )
         waiting = "compiling" if plan.compile else "starting"
         self._task = self._live.add_task(waiting, total=plan.steps, completed=step)

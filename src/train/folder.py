@@ -76,6 +76,13 @@ class RunFolder:
         write_whole(self.metrics, "".join(kept))
         write_whole(self.plan, plan.model_dump_json(indent=1))
 
+    def acknowledge_stop(self) -> None:
+        self.stop.write_text("saved")
+
+    def ended_in_order(self) -> bool:
+        """The stop file alone proves nothing: when a rank dies, torchrun signals the others."""
+        return self.model.exists() or (self.stop.exists() and self.stop.stat().st_size > 0)
+
     def append_metrics(self, row: Metrics, durable: bool) -> None:
         with self.metrics.open("a") as file:
             print(json.dumps(row), file=file, flush=True)

@@ -68,10 +68,11 @@ def launch_ranks(
                 *lines, unfinished = (unfinished + metrics.read()).split(b"\n")
                 for line in lines:
                     tell(json.loads(line))
+    if folder.ended_in_order():
+        return
     if folder.failure.exists():
         raise CorporaError(folder.failure.read_text("utf-8"))
-    if torchrun.returncode and not folder.stop.exists():
-        raise CorporaError(
-            f"A rank was killed, perhaps for lack of memory; see {folder.log}. The same command "
-            "goes on from the last checkpoint."
-        )
+    raise CorporaError(
+        f"A rank was killed, perhaps for lack of memory; see {folder.log}. The same command goes "
+        "on from the last checkpoint."
+    )

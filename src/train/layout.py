@@ -33,6 +33,10 @@ def lay_out(run: Run, hardware: Hardware) -> Layout:
     automatic: Literal["torch", "nanotron"] = "nanotron" if tp * pp > 1 else "torch"
     layout = Layout(engine=automatic if run.engine == "auto" else run.engine, dp=dp, tp=tp, pp=pp)
     faults = _general_faults(run, layout, hardware.nodes)
+    if not run.parallel.dp and layout.ranks < (gpus := hardware.gpus * hardware.nodes):
+        faults.append(
+            f"It would leave some of {gpus} GPUs idle. If that is meant, set parallel.dp."
+        )
     if layout.engine == "nanotron":
         faults += _nanotron_faults(run)
     if faults:

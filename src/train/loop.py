@@ -77,6 +77,8 @@ class _Loop:
                     self._save(step)
                 tell(metrics)
                 if stopping and step < plan.steps:
+                    if leads:
+                        folder.acknowledge_stop()
                     return
         weights = self._engine.weights()
         if leads:

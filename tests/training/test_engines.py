@@ -136,13 +136,13 @@ def test_four_stages_without_grouped_heads(lab):
 
 
 @pytest.mark.slow
-def test_muon_with_document_masks_moves_from_one_rank_to_two(lab):
-    settings = {"optimizer": {"name": "muon", "lr": 0.01}, "document_masks": True}
+def test_muon_with_document_masks_moves_from_one_rank_to_three(lab):
+    """Three divides neither the matrices' rows nor their number."""
+    settings = {"optimizer": {"name": "muon", "lr": 0.01}, "document_masks": True, "batch_size": 6}
     lab.train("single", **settings)
     lab.train(watcher=StopAfter(9), **settings)
-    lab.train(parallel={"dp": 2}, **settings)
-    # Muon orthogonalises in bf16, and sharding changes the order of its sums.
-    assert_follows(lab, "out", tolerance=0.02)
+    lab.train(parallel={"dp": 3}, **settings)
+    assert_follows(lab, "out", tolerance=1e-3)
 
 
 @pytest.mark.slow

@@ -19,20 +19,29 @@ RUN = {"model": MODEL, "sequence_length": 256, "optimizer": {"lr": 1e-3}}
 FAST = {"precision": "bf16", "compile": True}
 
 
+MASKED = {"model": MODEL | {"window": 32}, "compile": True, "activation_checkpointing": True}
+
+
 @pytest.mark.parametrize(
-    "settings",
-    [{}, {"sequence_length": 512, "document_masks": True, "activation_checkpointing": True}],
-    ids=["causal", "window-and-documents"],
+    ("settings", "tolerance"),
+    [
+        (FAST, 0.03),
+        ({}, 1e-3),
+        (MASKED, 1e-3),
+        (MASKED | FAST | {"document_masks": True}, 0.03),
+    ],
+    ids=["causal-bf16", "causal-fp32", "window-fp32", "documents-bf16"],
 )
-def test_compiled_bf16_on_the_gpu_follows_fp32_on_the_cpu(lab, settings):
-    rows = torch.randint(VOCABULARY, (8, (RUN | settings)["sequence_length"] + 1))
-    results = []
-    for device, mode in (("cpu", {}), ("cuda", FAST)):
-        plan = train.plan_run(lab.file(**RUN | settings | mode))
+def test_the_gpu_follows_fp32_on_the_cpu(lab, settings, tolerance):
+    # More tokens than one chunk of the loss.
+    batch = {"batch_size": 40, "micro_batch_size": 40}
+    rows, results = torch.randint(VOCABULARY, (40, RUN["sequence_length"] + 1)), []
+    for device, mode in (("cpu", {"precision": "fp32", "compile": False}), ("cuda", {})):
+        plan = train.plan_run(lab.file(**RUN | batch | settings | mode))
         engine = start_engine(plan, Ranks(torch.device(device)))
-        steps = [figure for _ in range(4) for figure in engine.step(rows, 1e-3)]
+        steps = [figure for _ in range(3) for figure in engine.step(rows, 1e-3)]
         results.append([*steps, engine.summed_loss(rows[:, :-1], rows[:, 1:])])
-    assert results[1] == pytest.approx(results[0], rel=0.03)
+    assert results[1] == pytest.approx(results[0], rel=tolerance)
 
 
 def test_a_muon_run_learns_resumes_and_exports(lab):

@@ -5,6 +5,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import MistralConfig, MistralForCausalLM
 
+from train.engines.muon import Muon
 from train.model import attention
 from train.model.decoder import Decoder
 from train.model.loss import IGNORED, summed_loss
@@ -71,6 +72,23 @@ def test_the_chunked_loss_equals_the_plain_one_and_keeps_no_logits():
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(*(torch.autograd.grad(x, (hidden, head)) for x in (ours, plain)))
     assert max(tensor.numel() for tensor in kept) == hidden.numel()
+
+
+def test_muon_equals_torchs():
+    torch.manual_seed(0)
+    start = [torch.randn(size) for size in [(32, 48), (48, 32), (32, 48), (16, 16)]]
+    ours, theirs = ([matrix.clone() for matrix in start] for _ in range(2))
+    settings = {"lr": 0.01, "weight_decay": 0.5}
+    optimizers = (
+        Muon([{"params": ours, **settings}], 0.9, torch.bfloat16),
+        torch.optim.Muon(theirs, momentum=0.9, adjust_lr_fn="match_rms_adamw", **settings),
+    )
+    for _ in range(3):
+        for left, right in zip(ours, theirs, strict=True):
+            left.grad = right.grad = torch.randn_like(left)
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=4e-4, rtol=0)
 
 
 def test_with_document_masks_a_document_is_scored_as_if_alone():

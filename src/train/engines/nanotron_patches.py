@@ -17,6 +17,7 @@ from torch import Tensor, distributed
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from train.model.attention import attend
 from train.model.decoder import rotary_angles
 
 HAS_FLASH_ATTENTION = torch.cuda.is_available() and find_spec("flash_attn_2_cuda") is not None
@@ -43,8 +44,7 @@ def _break_import_cycle() -> None:
 def _attention(q: Tensor, k: Tensor, v: Tensor, max_seqlen_q: int, **_: Any) -> Tensor:
     """Our sequences are packed to one length, so variable-length attention is the causal kind."""
     q, k, v = (x.view(-1, max_seqlen_q, *x.shape[1:]).transpose(1, 2) for x in (q, k, v))
-    mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
-    return mixed.transpose(1, 2).flatten(0, 1)
+    return attend(q, k, v, mask=None).transpose(1, 2).flatten(0, 1)
 
 
 class _InterleavedRotary(torch.nn.Module):

@@ -15,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from train.engines import Engine
 from train.engines.groups import parameter_groups, set_lr
+from train.engines.muon import Muon
 from train.model.decoder import Decoder
 from train.model.weights import initial_weight
 from train.plan import Plan
@@ -70,9 +71,7 @@ class TorchEngine(Engine):
         if settings.name == "muon":
             names = [name for name in others if name.endswith("_proj.weight")]
             groups = parameter_groups([(name, others.pop(name)) for name in names], settings)
-            optimizers.append(
-                torch.optim.Muon(groups, momentum=settings.momentum, adjust_lr_fn="match_rms_adamw")
-            )
+            optimizers.append(Muon(groups, settings.momentum, self._plan.dtype))
         groups = parameter_groups(others.items(), settings)
         adamw = torch.optim.AdamW(groups, betas=settings.betas, eps=settings.eps, fused=True)
         return [*optimizers, adamw]

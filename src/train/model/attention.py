@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import flex_attention as flex
 
+from train.shape import Shape
+
 Mask = Tensor | flex.BlockMask | None
 """None is plain causal attention, which has the fastest kernels."""
 Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
@@ -27,12 +29,13 @@ def visibility(inputs: Tensor, window: int, separator: int | None) -> Rule:
     return sees
 
 
-def attention_mask(inputs: Tensor, window: int, separator: int | None) -> Mask:
-    if separator is None and inputs.shape[1] <= window:
+def attention_mask(inputs: Tensor, shape: Shape, separator: int | None) -> Mask:
+    if separator is None and inputs.shape[1] <= shape.window:
         return None
-    rule = visibility(inputs, window, separator)
-    # FlexAttention has no backward pass on a CPU.
-    return block_mask(rule, inputs) if inputs.is_cuda else dense_mask(rule, inputs)
+    rule = visibility(inputs, shape.window, separator)
+    # FlexAttention has no backward pass on a CPU, and no kernel for the smallest heads.
+    fused = inputs.is_cuda and shape.head_size >= 16
+    return block_mask(rule, inputs) if fused else dense_mask(rule, inputs)
 
 
 def block_mask(rule: Rule, inputs: Tensor) -> flex.BlockMask:
@@ -49,6 +52,10 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor:
     """All are [batch, heads, length, head size]; keys and values may have fewer heads."""
     if isinstance(mask, flex.BlockMask):
         return _flex_attention(queries, keys, values, block_mask=mask, enable_gqa=True)
+    if queries.is_cuda and queries.dtype == torch.float32:
+        # The only fused kernel for fp32 lacks grouped heads, and the fallback holds all scores.
+        copies = queries.shape[1] // keys.shape[1]
+        keys, values = (x.repeat_interleave(copies, 1) for x in (keys, values))
     return functional.scaled_dot_product_attention(
-        queries, keys, values, mask, is_causal=mask is None, enable_gqa=True
+        queries, keys, values, mask, is_causal=mask is None, enable_gqa=keys.shape != queries.shape
     )

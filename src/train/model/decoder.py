@@ -115,7 +115,7 @@ class Decoder(nn.Module):
 
     def forward(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
         """The summed loss; or, without labels, the logits."""
-        mask = attention_mask(inputs, self.shape.window, self.separator)
+        mask = attention_mask(inputs, self.shape, self.separator)
         angles = rotary_angles(inputs.shape[1], self.shape.head_size, inputs.device)
         context = angles.cos(), angles.sin(), mask
         x = functional.embedding(inputs, self.model.embed_tokens.weight).to(self.dtype)
