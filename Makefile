@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 DEV := .venv/ready-dev
 
-.PHONY: demo demo-train test test-all lint schemas
+.PHONY: demo demo-train demo-study test test-all lint schemas
 
 demo: $(READY)
 	$(BIN)/corpora build pipelines/demo.yaml --out out/demo
@@ -12,6 +12,9 @@ demo: $(READY)
 demo-train: $(DEV)
 	$(BIN)/corpora build pipelines/demo.yaml --out out/demo
 	$(BIN)/corpora train pipelines/demo-train.yaml --out out/demo-train
+
+demo-study: $(DEV)
+	$(BIN)/corpora study pipelines/demo-study.yaml --out out/demo-study
 
 test: $(DEV)
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not hub and not slow"
@@ -28,6 +31,7 @@ lint: $(DEV)
 schemas: $(DEV)
 	$(BIN)/python -m corpora.schemas schemas
 	$(BIN)/python -m train.schemas schemas
+	$(BIN)/python -m judge.schemas schemas
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

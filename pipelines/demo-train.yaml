@@ -1,4 +1,4 @@
-# A very small model on the demo corpus, in about a minute on a CPU. It learns spelling, not Italian.
+# A very small model on the demo corpus, in under a minute on a CPU. It learns spelling, not Italian.
 corpus: ../out/demo
 model: nano
 sequence_length: 128

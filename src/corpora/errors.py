@@ -24,6 +24,9 @@ class InputError(CorporaError):
 class QuotaError(CorporaError):
     """The documents at hand cannot meet the design."""
 
+    feasible = 0
+    """The most tokens that they could give, when that is the cause."""
+
 
 def require_extra(extra: str, *modules: str) -> None:
     """Raises `InputError`, with the command that installs them, if some modules are missing."""

@@ -38,6 +38,15 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
         return {key: value for key, value in data.items() if value is not None}
 
+    @classmethod
+    def checked(cls, data: Any, origin: str) -> Self:
+        """Validate a dictionary. Raises `InputError`, with each fault after `origin`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            faults = [_describe(fault, data) for fault in error.errors()[:10]]
+            raise InputError("\n".join(f"{origin}: {fault}" for fault in faults)) from None
+
 
 class SettingsFile(Settings):
     """Settings that fill a file, whose paths are relative to that file."""
@@ -70,11 +79,7 @@ class SettingsFile(Settings):
     ) -> Self:
         """Validate a dictionary, with paths relative to `folder`. Raises `InputError`."""
         origin = origin or cls.__name__.lower()
-        try:
-            settings = cls.model_validate(data)
-        except ValidationError as error:
-            faults = [_describe(fault, data) for fault in error.errors()[:10]]
-            raise InputError("\n".join(f"{origin}: {fault}" for fault in faults)) from None
+        settings = cls.checked(data, origin)
         settings._folder, settings._origin = Path(folder).absolute(), origin
         return settings
 

@@ -24,6 +24,7 @@ from corpora.errors import CorporaError, InputError, QuotaError, listing, withou
 from corpora.progress import Progress
 from corpora.read.files import find_files
 from corpora.read.source import named_fields
+from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe
 from corpora.sample.fates import DECISION, UNDECIDED, VERDICTS, Fate
 from corpora.sample.heldout import choose_heldout
@@ -56,19 +57,22 @@ def build_corpus(
     *,
     workers: int | None = None,
     progress: Progress | None = None,
+    stages: Path | None = None,
 ) -> Built:
     """Build a recipe's corpus in the folder `out`, or resume it, or bring it up to date.
 
-    `workers` defaults to the number of cores. Raises `InputError` for a wrong recipe or input,
-    `QuotaError` if the design cannot be met, and `CorporaError` if the work fails. An earlier
-    corpus in `out` is then left as it was.
+    `workers` defaults to the number of cores. `stages` is a working folder in place of `.work`,
+    which builds that run one after another can share.
+
+    Raises `InputError` for a wrong recipe or input, `QuotaError` if the design cannot be met, and
+    `CorporaError` if the work fails. An earlier corpus in `out` is then left as it was.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     if "://" in str(out):
         raise InputError(f"{out}: a corpus is written to a local folder. Give --out a path.")
     if workers is not None and workers < 1:
         raise InputError("workers must be 1 or more.")
-    path = Path(out).absolute()
+    path, processes = Path(out).absolute(), workers or loky.cpu_count()
     for source in recipe.sources:
         named_fields(source)  # Refuses a wrong `where` before any work.
     inventories = [find_files(source, recipe.folder, path) for source in recipe.sources]
@@ -76,7 +80,7 @@ def build_corpus(
     try:
         with (
             CorpusFolder.claim(path) as folder,
-            Workshop(folder.work, workers or loky.cpu_count(), progress or Progress()) as workshop,
+            Workshop(stages or folder.work, processes, progress or Progress()) as workshop,
         ):
             name = recipe.tokenizer.name
             tokenizer = load_tokenizer(workshop, recipe, name) if name else None
@@ -126,21 +130,23 @@ def _build(
     for (_, span), tokens in zip(catalog.spans(), counted, strict=True):
         decisions["tokens"][span] = tokens.lengths()
     try:
-        select(recipe, catalog, decisions)
+        select(recipe.selection(), catalog, decisions)
     except QuotaError as error:
-        raise QuotaError(f"{error}{_what_was_lost(catalog, decisions)}") from None
+        error.args = (f"{error}{_what_was_lost(catalog, decisions)}",)
+        raise
 
     files, counts = write_corpus(workshop, scan, decisions, counted, tokenizer, target)
     used = decisions["repeats"] > 0
     content = [catalog.rows[name][used] for name in ("id", "text", "section")]
     content += [decisions[name][used] for name in ("fate", "repeats")]
+    spellings = {section_key(section): section for section in catalog.sections}
     manifest = Manifest(
         name=recipe.name,
         fingerprint=fingerprint(content, catalog.sections, files["tokenizer.json"]),
         build_key=key,
         recipe=json.loads(recipe.model_dump_json(), object_hook=_without_secrets),
         rules={source.name: asdict(recipe.rules(source)) for source in recipe.sources},
-        design=recipe.design,
+        design={spellings.get(section_key(s), s): n for s, n in recipe.selection().design.items()},
         tolerance=recipe.tolerance,
         tokenizer=TokenizerRecord.model_validate(tokenizer, from_attributes=True),
         models=inputs.models,

@@ -31,7 +31,10 @@ class _Bars(Progress):
         self._display = display
 
     def start(self, stage: str, total: int) -> None:
-        self._task = self._display.add_task(stage, total=total)
+        self._task = self._display.add_task(stage, total=total, items=False)
+
+    def count(self, stage: str, total: int) -> None:
+        self._task = self._display.add_task(stage, total=total, items=True)
 
     def advance(self, amount: int) -> None:
         self._display.advance(self._task, amount)
@@ -43,6 +46,11 @@ class _Lines(Progress):
     def start(self, stage: str, total: int) -> None:
         self._stage, self._total, self._done = stage, total, 0
         self._started = self._reported = time.monotonic()
+        self._items = False
+
+    def count(self, stage: str, total: int) -> None:
+        self.start(stage, total)
+        self._items = True
 
     def advance(self, amount: int) -> None:
         self._done += amount
@@ -52,7 +60,8 @@ class _Lines(Progress):
             state = f"done in {now - self._started:.1f} s"
         elif now - self._reported >= _LOG_SECONDS:
             left = humanize.naturaldelta((self._total - self._done) / rate)
-            state = f"{self._done / self._total:.0%}, {humanize.naturalsize(rate)}/s, {left} left"
+            speed = f"{rate:,.1f}" if self._items else humanize.naturalsize(rate)
+            state = f"{self._done / self._total:.0%}, {speed}/s, {left} left"
         else:
             return
         self._reported = now
@@ -62,6 +71,8 @@ class _Lines(Progress):
 class _Rate(bars.ProgressColumn):
     def render(self, task: bars.Task) -> Text:
         seconds = task.finished_time or task.elapsed
+        if task.fields["items"]:
+            return Text(f"{task.completed:,.0f}/{task.total:,.0f}")
         worth_showing = seconds and task.completed >= 1e6
         return Text(f"{task.completed / (seconds or 1) / 1e6:,.1f} MB/s" if worth_showing else "")
 
@@ -74,7 +85,7 @@ def progress() -> Iterator[Progress]:
         yield _Lines()
         return
     columns = (
-        "{task.description}",
+        bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         _Rate(),
@@ -88,13 +99,15 @@ def print_json(result: Any) -> None:
     click.echo(to_json(result, indent=2))
 
 
-def print_table(headers: list[str], rows: list[list[str]], total: list[str] | None = None) -> None:
+def print_table(
+    headers: list[str], rows: list[list[str]], total: list[str] | None = None, labels: int = 1
+) -> None:
     """Print a table whole, however narrow the terminal, with its cells as plain text."""
     table = Table(box=box.SIMPLE, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     table.show_footer = total is not None
     for number, header in enumerate(headers):
         footer = Text(total[number] if total else "")
-        table.add_column(Text(header), footer, justify="right" if number else "left")
+        table.add_column(Text(header), footer, justify="right" if number >= labels else "left")
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=1000).print(table)

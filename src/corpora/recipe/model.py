@@ -152,6 +152,24 @@ class Source(Settings):
         return int(self.kind == "edited") if self.priority is None else self.priority
 
 
+_Design = Annotated[
+    dict[str, float],
+    PlainValidator(parse_design, json_schema_input_type=str | dict[str, float | str]),
+]
+_Repeats = dict[str, Annotated[int, Field(ge=1, le=255)]]
+
+
+class Arm(Settings):
+    """Another selection from a recipe's pool, with the recipe's held-out set and tokenizer."""
+
+    design: _Design | None = None
+    """The shares; the recipe's if absent."""
+    sources: list[str] | None = Field(default=None, min_length=1)
+    """The names of the sources to select from; all if absent."""
+    repeat: _Repeats | None = None
+    """The most times that a section may be used; the recipe's if absent."""
+
+
 class Recipe(SettingsFile):
     """All that decides a corpus."""
 
@@ -159,10 +177,7 @@ class Recipe(SettingsFile):
     """The corpus's name."""
     language: Annotated[Language, short_for("code", Language)]
     """A language code, or a block that also names a model."""
-    design: Annotated[
-        dict[str, float],
-        PlainValidator(parse_design, json_schema_input_type=str | dict[str, float | str]),
-    ]
+    design: _Design
     """A shipped design, a percentage for each section, or `natural` for no quotas."""
     size: Annotated[
         int | Literal["max"], BeforeValidator(_size, json_schema_input_type=int | str)
@@ -178,7 +193,7 @@ class Recipe(SettingsFile):
     """Decides which documents are held out and which fill the quotas."""
     tolerance: float = Field(default=0.1, gt=0, le=100)
     """How far a share may be from the design, in percentage points."""
-    repeat: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
+    repeat: _Repeats = {}
     """The most times that the documents of a short section may be used."""
     mask: Annotated[
         list[PersonalData],
@@ -191,6 +206,8 @@ class Recipe(SettingsFile):
     """Overrides of the quality rules."""
     sources: list[Source] = Field(min_length=1, max_length=60_000)
     """The inputs. Among duplicates of one kind, the earlier source wins."""
+    arm: Arm | None = None
+    """Select otherwise, after duplicates, the held-out set and the tokenizer are decided."""
     slurm: Slurm | None = None
     """Resources for cluster jobs. A local build ignores them."""
 
@@ -215,7 +232,26 @@ class Recipe(SettingsFile):
             self._check_section("repeat", section)
         for section in self.filters.sections:
             self._check_section("filters.sections", section)
+        if self.arm:
+            self._check_arm(self.arm)
         return self
+
+    def _check_arm(self, arm: Arm) -> None:
+        names = [source.name for source in self.sources]
+        for name in arm.sources or ():
+            if name not in names:
+                raise ValueError(f"the recipe has no source '{name}'. {suggestion(name, names)}")
+        for section in arm.design or ():
+            self._check_section("design", section)
+        if arm.repeat and not self.selection().design:
+            raise ValueError("repeat: `natural` has no quotas to fill. Remove it.")
+        for section in arm.repeat or ():
+            self.selection()._check_section("repeat", section)
+
+    def selection(self) -> Self:
+        """The recipe with its arm's design and repeats in place of its own."""
+        own = {key: getattr(self.arm, key, None) for key in ("design", "repeat")}
+        return self.model_copy(update={k: value for k, value in own.items() if value is not None})
 
     def _check_section(self, place: str, section: str) -> None:
         if self.design and section_key(section) not in map(section_key, self.design):

@@ -18,6 +18,7 @@ class Fate(IntEnum):
     NEAR = 5
     UNKNOWN_SECTION = 6
     HELDOUT_OVERLAP = 7
+    NOT_IN_ARM = 8
 
 
 # Every document starts as surplus, and stays so unless a later decision claims it.
@@ -31,6 +32,7 @@ VERDICTS: dict[Fate, tuple[Outcome, str | None]] = {
     Fate.NEAR: ("duplicate", "near"),
     Fate.UNKNOWN_SECTION: ("rejected", "unknown_section"),
     Fate.HELDOUT_OVERLAP: ("rejected", "heldout_overlap"),
+    Fate.NOT_IN_ARM: ("surplus", "not_in_arm"),
 }
 DECISION = np.dtype(
     [

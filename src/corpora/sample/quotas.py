@@ -50,7 +50,9 @@ def fill_quotas(
     """How often each document of each supply is used. Raises `QuotaError`."""
     feasible = feasible_size(supplies)
     if not feasible or (size != "max" and any(s.total < _quota(s, size) for s in supplies)):
-        raise QuotaError(_shortfall(supplies, 0 if size == "max" else size, feasible))
+        error = QuotaError(_shortfall(supplies, 0 if size == "max" else size, feasible))
+        error.feasible = feasible
+        raise error
     shrunk = (int(feasible * (1 - _MAX_SHRINK * n / _SHRINK_STEPS)) for n in range(_SHRINK_STEPS))
     sizes = list(shrunk) if size == "max" else [size]
     for tried in sizes:

@@ -4,6 +4,7 @@ import numpy as np
 
 from corpora.compiled import Array
 from corpora.errors import QuotaError
+from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe
 from corpora.sample.fates import UNDECIDED, Fate
 from corpora.sample.quotas import SharesMissed, Supply, fill_quotas, take_what_fits
@@ -21,7 +22,9 @@ def select(recipe: Recipe, catalog: Catalog, decisions: Array) -> None:
     keys = shuffled(rows["text"][queue], recipe.seed, "quota")
     queue = queue[np.lexsort((keys, -priorities[rows["source"][queue]]))]
     for number, source in enumerate(recipe.sources):
-        if source.cap:
+        if recipe.arm and recipe.arm.sources and source.name not in recipe.arm.sources:
+            decisions["fate"][queue[rows["source"][queue] == number]] = Fate.NOT_IN_ARM
+        elif source.cap:
             own = queue[rows["source"][queue] == number]
             within_cap, _ = take_what_fits(decisions["tokens"][own].astype(np.int64), source.cap)
             decisions["fate"][own[~within_cap]] = Fate.SOURCE_CAP
@@ -30,7 +33,9 @@ def select(recipe: Recipe, catalog: Catalog, decisions: Array) -> None:
         raise QuotaError("No document is left. Check `language`, the filters and any `cap`.")
 
     if recipe.design:
-        queues = [queue[rows["section"][queue] == n] for n in range(len(recipe.design))]
+        numbers = {section_key(name): number for number, name in enumerate(catalog.sections)}
+        wanted = [numbers.get(section_key(name), -1) for name in recipe.design]
+        queues = [queue[rows["section"][queue] == number] for number in wanted]
     else:
         queues = [queue]
     supplies = [

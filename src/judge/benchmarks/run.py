@@ -1,0 +1,155 @@
+"""Running lm-eval for each model and benchmark."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from corpora.errors import CorporaError
+from corpora.progress import Progress
+from judge.benchmarks.tasks import Benchmark, find_benchmarks
+from judge.cache import Cache, digest
+from judge.models import Model, find_models
+from judge.tables import writable, write_table
+
+_ACCURACIES = ("acc", "acc_norm")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One metric of one model on one task, as lm-eval gives it."""
+
+    model: str
+    seed: int | None
+    task: str
+    metric: str
+    value: float
+    standard_error: float | None
+    chance: float | None
+    """What guessing would get, for an accuracy on multiple choices."""
+    questions: int
+    answers: list[float]
+    """The accuracy on each question; empty for other metrics."""
+
+    def row(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "answers"}
+
+
+def evaluate_models(
+    models: Sequence[str | os.PathLike[str] | Model],
+    tasks: Sequence[str] = ("ita-bench",),
+    out: str | Path | None = None,
+    *,
+    limit: int | None = None,
+    batch_size: int = 16,
+    dtype: str = "auto",
+    language: str = "it",
+    folder: Path = Path(),
+    progress: Progress | None = None,
+) -> list[Score]:
+    """Score each model on each task. With `out`, they are written there and a rerun resumes.
+
+    `limit` takes each task's first questions. `language` is that of local files of questions,
+    which are looked for in `folder`. Raises `InputError`, or `CorporaError` if a task fails.
+    """
+    logging.getLogger("lm_eval").setLevel(logging.ERROR)
+    path, progress = writable(out) if out else None, progress or Progress()
+    found, benchmarks = find_models(models), find_benchmarks(tasks, language, folder)
+    cache, settings = Cache.beside(path), (metadata.version("lm_eval"), limit, dtype)
+    loaded: dict[str, Any] = {}
+    scores = []
+    for model in found:
+        keys = [digest(model.fingerprint, b.fingerprint, b.name, settings) for b in benchmarks]
+        if pending := {k: b for k, b in zip(keys, benchmarks, strict=True) if k not in cache}:
+            # All data first, so that a wrong task fails before hours are spent on the others.
+            loaded |= {b.name: _load(b) for b in pending.values() if b.name not in loaded}
+            progress.count(f"eval: {model.label}", len(pending))
+            scorer = _scorer(model, dtype, batch_size)
+            for key, benchmark in pending.items():
+                cache[key] = list(_evaluate(scorer, benchmark, loaded[benchmark.name], limit))
+                progress.advance(1)
+            del scorer
+        scores += [Score(model.name, model.seed, *row) for key in keys for row in cache[key]]
+    if path:
+        write_table(path, [score.row() for score in scores])
+    return scores
+
+
+def _failure(benchmark: Benchmark, error: Exception, remedy: str) -> CorporaError:
+    cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
+    return CorporaError(f"lm-eval failed on the task {benchmark.name} ({cause}). {remedy}")
+
+
+def _load(benchmark: Benchmark) -> Any:
+    try:
+        return benchmark.load()
+    except CorporaError:
+        raise
+    except Exception as error:  # A task's own code and data can fail in any way.
+        raise _failure(
+            benchmark, error, "Check its definition, and that its data can be fetched."
+        ) from None
+
+
+def _scorer(model: Model, dtype: str, batch_size: int) -> Any:
+    from lm_eval.models.huggingface import HFLM
+
+    network, tokenizer = model.load(dtype)
+    return HFLM(network, tokenizer=tokenizer, batch_size=batch_size)
+
+
+def _evaluate(
+    scorer: Any, benchmark: Benchmark, loaded: Any, limit: int | None
+) -> Iterator[list[Any]]:
+    from lm_eval import simple_evaluate
+
+    groups = loaded.get("groups", {})
+    children = {name for group in groups.values() for name in group.child_names}
+    tops = [item for name, item in (loaded["tasks"] | groups).items() if name not in children]
+    try:
+        results = simple_evaluate(scorer, tasks=tops, limit=limit, task_manager=benchmark.manager)
+    except Exception as error:
+        raise _failure(benchmark, error, "Check its definition, or lower the batch size.") from None
+    # A group with figures of its own is one row.
+    whole = benchmark.name in groups and _metrics(results["results"].get(benchmark.name, {}))
+    rows = {benchmark.name: list(loaded["tasks"])} if whole else {n: [n] for n in loaded["tasks"]}
+    for name, members in rows.items():
+        samples = [
+            (loaded["tasks"][m], sample) for m in members for sample in results["samples"][m]
+        ]
+        for (metric, kind), (value, error_of_value) in _metrics(results["results"][name]).items():
+            own = [(task, sample) for task, sample in samples if sample["filter"] == kind]
+            is_accuracy = metric in _ACCURACIES and all(metric in sample for _, sample in own)
+            chances = [_chance(*pair) for pair in own] if is_accuracy else []
+            chance = fmean(filter(None, chances)) if chances and all(chances) else None
+            answers = [float(sample[metric]) for _, sample in own] if chance else []
+            label = metric if kind == "none" else f"{metric} ({kind})"
+            yield [name, label, value, error_of_value, chance, len(own), answers]
+
+
+def _metrics(figures: dict[str, Any]) -> dict[tuple[str, str], tuple[float, float | None]]:
+    """lm-eval names them METRIC,FILTER and METRIC_stderr,FILTER."""
+    found = {}
+    for key, value in figures.items():
+        metric, comma, kind = key.partition(",")
+        if comma and not metric.endswith("_stderr") and isinstance(value, int | float):
+            error = figures.get(f"{metric}_stderr,{kind}")
+            found[metric, kind] = float(value), float(error) if isinstance(error, float) else None
+    return found
+
+
+def _chance(task: Any, sample: dict[str, Any]) -> float | None:
+    if task.get_config("output_type") != "multiple_choice":
+        return None
+    count = len(task.doc_to_choice(sample["doc"]))
+    if not callable(task.get_config("process_results")):
+        return (len(sample["target"]) if isinstance(sample["target"], list) else 1) / count
+    # A task with its own scoring, such as TruthfulQA's, is shown each possible guess.
+    guesses = [
+        [(0.0 if n == guess else -1e4, False) for n in range(count)] for guess in range(count)
+    ]
+    return fmean(task.process_results(sample["doc"], guess).get("acc", 0) for guess in guesses)

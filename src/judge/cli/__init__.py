@@ -1,0 +1,1 @@
+"""The subcommands of `corpora` that measure models. They import libraries only when run."""

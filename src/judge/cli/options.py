@@ -1,0 +1,108 @@
+"""What the measuring commands share."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from corpora.errors import CorporaError, InputError, require_extra
+
+if TYPE_CHECKING:
+    from corpora.settings import Settings, Slurm
+    from judge.report.tables import Table
+
+_S = TypeVar("_S", bound="Settings")
+_EXTRAS = {
+    "stats": ("scipy", "statsmodels", "jinja2", "matplotlib", "xlsxwriter", "python_calamine"),
+    "judge": ("torch", "transformers", "lm_eval", "openai", "statsmodels"),
+}
+
+
+def needs(extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Check that an extra is installed, quieten its libraries, and explain a failed write."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def checked(**arguments: Any) -> None:
+            require_extra(extra, *_EXTRAS[extra])
+            if not sys.stderr.isatty():
+                os.environ.setdefault("TQDM_DISABLE", "1")
+            os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+            os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+            try:
+                command(**arguments)
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                raise CorporaError(
+                    f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its "
+                    "permissions and the free space, then run the same command again."
+                ) from None
+
+        return checked
+
+    return decorate
+
+
+def validated(block: type[_S], **options: Any) -> _S:
+    """Settings from a command's options."""
+    return block.checked({k: v for k, v in options.items() if v is not None}, "options")
+
+
+slurm_file = click.option(
+    "--slurm", metavar="FILE", help="Submit it as a job, with the `slurm` block of this YAML file."
+)
+
+
+def submit_from_file(file: str, out: str | None, as_json: bool) -> None:
+    from corpora.settings import Slurm, read_yaml
+
+    data = read_yaml(Path(file))
+    if not isinstance(data, dict) or "slurm" not in data:
+        raise InputError(
+            f"{file} has no `slurm` block. Add one, such as `slurm: {{partition: gpu, gpus: 1}}`."
+        )
+    if out is None:
+        raise click.UsageError("--slurm needs --out.")
+    Path(out).parent.mkdir(parents=True, exist_ok=True)
+    slurm = Slurm.checked(data["slurm"], f"{file}: slurm").model_copy(update={"nodes": 1})
+    submit_this_command(slurm, Path(f"{out}.sh"), as_json)
+
+
+def submit_this_command(slurm: "Slurm", script: Path, as_json: bool) -> None:
+    """The job runs the same command in the same folder, without --slurm."""
+    from corpora.cli.display import print_json
+    from corpora.slurm import submit
+
+    context = click.get_current_context()
+    words, arguments = [str(context.command.name)], []
+    for parameter in context.command.params:
+        value = context.params[str(parameter.name)]
+        for item in value if isinstance(value, tuple) else [value]:
+            if isinstance(parameter, click.Argument):
+                arguments.append(str(item))
+            elif parameter.name != "slurm" and item is not None and item is not False:
+                words.append(parameter.opts[0] + ("" if item is True else f"={item}"))
+    submitted = submit(slurm, [*words, "--", *arguments], script.absolute(), Path.cwd())
+    if as_json:
+        print_json(submitted)
+    else:
+        click.echo(f"Submitted job {submitted.job}. Its output goes to {submitted.log}.")
+
+
+def show(*tables: "Table") -> None:
+    from corpora.cli.display import print_table
+
+    for table in tables:
+        click.secho(table.title, bold=True)
+        print_table(table.headers, table.rows, labels=table.labels)
+        click.echo(f"{table.note}\n" if table.note else "")
+
+
+def warn(*lines: str) -> None:
+    for line in lines:
+        click.secho(line, fg="red", bold=True)

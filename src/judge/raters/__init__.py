@@ -1,0 +1,1 @@
+"""Ratings of texts, by language models and by people."""

@@ -1,0 +1,1 @@
+"""What ratings and scores show, and how surely."""

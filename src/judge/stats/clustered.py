@@ -1,0 +1,70 @@
+"""Means and differences whose uncertainty counts both the items and the training seeds.
+
+A model's results are a matrix: a row for each seed, a column for each item (a prompt, a document,
+a question). Both are samples from larger populations, so both add variance. The variance of the
+mean is that between columns plus that between rows, less the residual that both contain; its
+degrees of freedom are Satterthwaite's. With one seed this is the paired t-test over items.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Matrix = NDArray[np.float64]
+SIGNIFICANCE = 0.05
+
+
+@dataclass
+class Estimate:
+    """A value with its 95% interval. With under two items there is no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    """Two-sided, for a true value of zero."""
+    p_holm: float | None = None
+    """`p`, corrected for the other tests of its family."""
+
+    @property
+    def significant(self) -> bool:
+        return self.p_holm is not None and self.p_holm < SIGNIFICANCE
+
+
+def estimate(first: Matrix, second: Matrix | None = None) -> Estimate:
+    """The mean of `first`, or by how much it exceeds that of `second` on the same items."""
+    by_item = first.mean(0) - (0 if second is None else second.mean(0))
+    value, items = float(by_item.mean()), len(by_item)
+    if items < 2:
+        return Estimate(value)
+    terms: list[tuple[Any, int]] = [(by_item.var(ddof=1) / items, items - 1)]
+    for matrix in (first, second):
+        if matrix is not None and (seeds := len(matrix)) > 1:
+            freedom = (seeds - 1) * (items - 1)
+            left = matrix - matrix.mean(0) - matrix.mean(1, keepdims=True) + matrix.mean()
+            residual = (left**2).sum() / freedom / matrix.size
+            terms += [(matrix.mean(1).var(ddof=1) / seeds, seeds - 1), (-residual, freedom)]
+    if sum(term for term, _ in terms[1:]) <= 0:
+        terms = terms[:1]  # A variance between seeds cannot be negative.
+    variance = sum(term for term, _ in terms)
+    if variance < 1e-24:
+        return Estimate(value, value, value, float(abs(value) < 1e-12))
+    freedom_of_all = variance**2 / sum(term**2 / freedom for term, freedom in terms)
+    error = float(np.sqrt(variance))
+    margin = error * float(stats.t.isf(SIGNIFICANCE / 2, freedom_of_all))
+    p = 2 * float(stats.t.sf(abs(value) / error, freedom_of_all))
+    return Estimate(value, value - margin, value + margin, p)
+
+
+def correct_together(family: Sequence[Estimate]) -> None:
+    """Set each estimate's `p_holm`."""
+    from statsmodels.stats.multitest import multipletests
+
+    if tested := [member for member in family if member.p is not None]:
+        corrected = multipletests([member.p for member in tested], method="holm")[1]
+        for member, p in zip(tested, corrected, strict=True):
+            member.p_holm = float(p)

@@ -1,0 +1,1 @@
+"""Writing tasks, and the texts that models write for them."""

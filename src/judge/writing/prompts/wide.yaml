@@ -1,0 +1,65 @@
+# Ten tasks for each CORIS section, model-written. Many prompts tell models apart better than many
+# samples do.
+language: it
+samples: 5
+prompts:
+  - {task: elezioni, section: press, description: "Un articolo di cronaca politica sulle elezioni comunali.", opening: "Comunali, si va al ballottaggio\nNessuno dei candidati a sindaco ha superato la metà dei voti."}
+  - {task: sciopero, section: press, description: "Un articolo su uno sciopero dei trasporti.", opening: "Treni fermi per ventiquattro ore\nI sindacati hanno confermato lo sciopero di venerdì."}
+  - {task: partita, section: press, description: "La cronaca di una partita di calcio.", opening: "Rimonta nel finale, la capolista cade in casa\nIl gol decisivo è arrivato a due minuti dal fischio finale."}
+  - {task: prezzi, section: press, description: "Un articolo di economia sull'aumento dei prezzi.", opening: "Carrello della spesa sempre più caro\nA marzo i prezzi degli alimentari sono tornati a salire."}
+  - {task: rapina, section: press, description: "Un articolo di cronaca su una rapina.", opening: "Assalto all'ufficio postale, caccia a due uomini\nI rapinatori sono entrati poco dopo l'apertura."}
+  - {task: scuola, section: press, description: "Un editoriale sulla scuola.", opening: "La scuola che non vogliamo vedere\nOgni settembre si ripetono le stesse promesse."}
+  - {task: intervista, section: press, description: "Un'intervista a una scrittrice.", opening: "«Scrivo per capire da dove vengo»\nIncontriamo la scrittrice nella sua casa di Trieste."}
+  - {task: vertice, section: press, description: "Un articolo di politica estera su un vertice europeo.", opening: "Bruxelles, accordo nella notte sull'energia\nDopo dieci ore di trattative i capi di governo hanno trovato un'intesa."}
+  - {task: mostra, section: press, description: "Un articolo sull'apertura di una mostra.", opening: "Cento capolavori del Seicento in mostra a Napoli\nL'esposizione apre sabato dopo tre anni di preparazione."}
+  - {task: ospedale, section: press, description: "Un'inchiesta sulle liste d'attesa negli ospedali.", opening: "Un anno per una visita: viaggio nelle liste d'attesa\nChi non può pagare è costretto ad aspettare."}
+  - {task: ritorno, section: fiction, description: "Un racconto sul ritorno al paese natale.", opening: "Quando scese dalla corriera, dopo trent'anni, Pietro non riconobbe la piazza."}
+  - {task: giallo, section: fiction, description: "L'inizio di un romanzo giallo.", opening: "Il commissario arrivò alla villa che era ancora buio. Il corpo era stato trovato dal giardiniere."}
+  - {task: fiaba, section: fiction, description: "Una fiaba su un re e le sue tre figlie.", opening: "C'era una volta un re che aveva tre figlie e un giardino dove non cresceva nulla."}
+  - {task: litigio, section: fiction, description: "Un dialogo tra due sorelle che litigano.", opening: "«Non avevi il diritto di vendere la casa» disse Marta, senza guardare la sorella."}
+  - {task: tempesta, section: fiction, description: "Un racconto d'avventura su una tempesta in mare.", opening: "Al terzo giorno di navigazione il cielo si fece nero e il capitano ordinò di ammainare le vele."}
+  - {task: astronave, section: fiction, description: "Un racconto di fantascienza.", opening: "L'astronave viaggiava da due secoli quando il calcolatore di bordo svegliò il primo passeggero."}
+  - {task: amore, section: fiction, description: "Una scena di un romanzo d'amore.", opening: "Si erano dati appuntamento alla stazione, e lei era in ritardo di un'ora."}
+  - {task: guerra, section: fiction, description: "Una pagina di un romanzo storico sulla guerra.", opening: "Nell'inverno del 1944 i partigiani scesero in paese una sola volta."}
+  - {task: infanzia, section: fiction, description: "Un ricordo d'infanzia narrato in prima persona.", opening: "Avevo sette anni quando mio nonno mi portò per la prima volta a pescare."}
+  - {task: fantasma, section: fiction, description: "Una storia di fantasmi.", opening: "Nessuno, in paese, passava davanti al vecchio mulino dopo il tramonto."}
+  - {task: caso-clinico, section: academic, description: "La descrizione di un caso clinico.", opening: "Caso clinico\nUna donna di 54 anni giunge in pronto soccorso per dolore addominale e febbre."}
+  - {task: comuni, section: academic, description: "Un saggio storico sui comuni medievali.", opening: "Le origini del comune cittadino\nTra l'XI e il XII secolo le città dell'Italia settentrionale si diedero nuove forme di governo."}
+  - {task: leopardi, section: academic, description: "Un saggio di critica letteraria su Leopardi.", opening: "La natura nei Canti di Leopardi\nIl rapporto del poeta con la natura muta profondamente nel corso della sua opera."}
+  - {task: dialetti, section: academic, description: "L'introduzione di uno studio di linguistica sui dialetti.", opening: "Dialetto e italiano nelle nuove generazioni\nQuesto contributo analizza l'uso del dialetto tra i parlanti più giovani."}
+  - {task: fotosintesi, section: academic, description: "Una pagina di un manuale di biologia sulla fotosintesi.", opening: "La fotosintesi\nLe piante trasformano l'energia della luce in energia chimica."}
+  - {task: inflazione, section: academic, description: "Una pagina di un manuale di economia sull'inflazione.", opening: "Moneta e inflazione\nPer inflazione si intende un aumento generale e prolungato dei prezzi."}
+  - {task: liberta, section: academic, description: "Un saggio filosofico sul libero arbitrio.", opening: "Libertà e necessità\nIl problema del libero arbitrio nasce dal contrasto tra due intuizioni."}
+  - {task: metodi, section: academic, description: "La sezione sui metodi di un esperimento agrario.", opening: "Materiali e metodi\nLa prova è stata condotta su frumento duro in due annate consecutive."}
+  - {task: migrazioni, section: academic, description: "Uno studio sociologico sulle migrazioni interne.", opening: "Le migrazioni interne nel dopoguerra\nMilioni di persone lasciarono le campagne del Sud per le città industriali."}
+  - {task: algoritmi, section: academic, description: "L'introduzione di una tesi di informatica.", opening: "Introduzione\nQuesta tesi affronta il problema della ricerca efficiente in grandi collezioni di documenti."}
+  - {task: legge, section: legal, description: "I primi articoli di una legge sulla tutela delle acque.", opening: "Art. 1 (Finalità)\n1. La presente legge detta disposizioni per la tutela delle acque superficiali e sotterranee."}
+  - {task: locazione, section: legal, description: "Un contratto di locazione.", opening: "Contratto di locazione ad uso abitativo\nCon la presente scrittura privata il locatore concede in locazione l'immobile di seguito descritto."}
+  - {task: ordinanza, section: legal, description: "Un'ordinanza comunale sul traffico.", opening: "Ordinanza di chiusura temporanea al traffico\nIl Sindaco, visti i lavori di rifacimento della pavimentazione del centro storico, dispone quanto segue."}
+  - {task: concorso, section: legal, description: "Un bando di concorso pubblico.", opening: "Bando di concorso\nÈ indetto un concorso pubblico, per titoli ed esami, per la copertura di tre posti di istruttore amministrativo."}
+  - {task: cassazione, section: legal, description: "La motivazione di una sentenza civile.", opening: "Motivi della decisione\nCon il primo motivo il ricorrente denuncia la violazione delle norme sul risarcimento del danno."}
+  - {task: privacy, section: legal, description: "Un'informativa sul trattamento dei dati personali.", opening: "Informativa sul trattamento dei dati personali\nI dati forniti sono trattati nel rispetto della normativa vigente."}
+  - {task: statuto, section: legal, description: "Lo statuto di un'associazione.", opening: "Statuto\nArt. 1. È costituita un'associazione culturale senza scopo di lucro."}
+  - {task: verbale, section: legal, description: "Il verbale di un consiglio comunale.", opening: "Verbale della seduta del Consiglio comunale\nIl Presidente, constatata la presenza del numero legale, dichiara aperta la seduta."}
+  - {task: circolare, section: legal, description: "Una circolare ministeriale sulle iscrizioni scolastiche.", opening: "Oggetto: iscrizioni alle scuole di ogni ordine e grado\nLa presente circolare indica i termini e le modalità di presentazione delle domande."}
+  - {task: sanzioni, section: legal, description: "Un articolo di legge che stabilisce sanzioni.", opening: "Art. 12 (Sanzioni)\n1. Chiunque abbandona rifiuti sul suolo pubblico è punito con una sanzione amministrativa."}
+  - {task: risotto, section: miscellanea, description: "La ricetta del risotto ai funghi.", opening: "Risotto ai funghi\nPer quattro persone occorrono trecento grammi di riso e una manciata di porcini."}
+  - {task: lucca, section: miscellanea, description: "Una pagina di una guida turistica su Lucca.", opening: "Lucca in un giorno\nLa visita può cominciare dalle mura, che circondano ancora tutta la città."}
+  - {task: rose, section: miscellanea, description: "Consigli di giardinaggio sulla potatura delle rose.", opening: "Come potare le rose\nIl momento migliore per la potatura è la fine dell'inverno."}
+  - {task: perdono, section: miscellanea, description: "Una meditazione religiosa sul perdono.", opening: "Il perdono\nCari fratelli e sorelle, il Vangelo di oggi ci parla della misericordia."}
+  - {task: escursione, section: miscellanea, description: "La descrizione di un'escursione in montagna.", opening: "Dal rifugio alla vetta\nIl sentiero parte dietro il rifugio e sale ripido tra i larici."}
+  - {task: cucciolo, section: miscellanea, description: "Consigli per educare un cucciolo.", opening: "I primi giorni con un cucciolo\nL'arrivo di un cane in casa richiede pazienza e qualche regola."}
+  - {task: fotografia, section: miscellanea, description: "Una guida alla fotografia notturna.", opening: "Fotografare di notte\nCon poca luce il treppiede diventa indispensabile."}
+  - {task: tavola, section: miscellanea, description: "Una pagina di un galateo su come stare a tavola.", opening: "Le buone maniere a tavola\nL'ospite ben educato arriva puntuale, ma mai in anticipo."}
+  - {task: biografia, section: miscellanea, description: "Una breve biografia di Giuseppe Verdi.", opening: "Giuseppe Verdi\nIl compositore nacque nel 1813 alle Roncole, presso Busseto."}
+  - {task: copie, section: miscellanea, description: "Una guida alle copie di sicurezza dei propri file.", opening: "Come fare una copia di sicurezza\nUn disco può guastarsi in qualsiasi momento, senza preavviso."}
+  - {task: lettera, section: ephemera, description: "Una lettera a un'amica lontana.", opening: "Cara Giulia,\nscusami se ti rispondo soltanto adesso."}
+  - {task: reclamo, section: ephemera, description: "Una lettera di reclamo per un prodotto difettoso.", opening: "Oggetto: reclamo per prodotto difettoso\nGentili signori, il mese scorso ho acquistato presso il vostro negozio una lavatrice."}
+  - {task: farmaco, section: ephemera, description: "Il foglietto illustrativo di un farmaco.", opening: "Foglio illustrativo: informazioni per il paziente\nLegga attentamente questo foglio prima di prendere il medicinale."}
+  - {task: sagra, section: ephemera, description: "Il volantino di una sagra di paese.", opening: "Sagra della castagna\nLa Pro loco vi aspetta in piazza sabato e domenica."}
+  - {task: montaggio, section: ephemera, description: "Le istruzioni di montaggio di una libreria.", opening: "Istruzioni di montaggio\nPrima di cominciare, controllare che la confezione contenga tutti i pezzi della libreria."}
+  - {task: albergo, section: ephemera, description: "La recensione di un albergo.", opening: "Ottima posizione, camere da rinnovare\nAbbiamo soggiornato in questo albergo per tre notti."}
+  - {task: annuncio, section: ephemera, description: "L'annuncio di vendita di un appartamento.", opening: "Vendesi trilocale con terrazzo\nIn zona tranquilla e ben servita proponiamo un appartamento al terzo piano."}
+  - {task: candidatura, section: ephemera, description: "Una lettera di candidatura per un lavoro.", opening: "Oggetto: candidatura per il posto di contabile\nGentile dottoressa, le scrivo in risposta al vostro annuncio."}
+  - {task: condominio, section: ephemera, description: "Un avviso ai condomini.", opening: "Avviso ai signori condomini\nSi comunica che lunedì l'erogazione dell'acqua sarà sospesa."}
+  - {task: invito, section: ephemera, description: "Un invito a un matrimonio.", opening: "Anna e Marco si sposano!\nSiamo felici di invitarvi a festeggiare con noi."}
