@@ -40,6 +40,7 @@ def mock_judge(answer):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             request |= {"at": time.monotonic(), "authorization": self.headers["Authorization"]}
+            request["headers"] = [name.lower() for name in self.headers]
             server.requests.append(request)
             status, body, *headers = answer(request)
             self.send_response(status)

@@ -46,7 +46,7 @@ def _name(cell: Any) -> str:
 
 
 def read_table(path: Path, fits: Callable[[set[str]], bool], expected: str) -> list[Row]:
-    """The rows under the first header that `fits`. Empty rows and titles are passed over."""
+    """The rows under a header that `fits`, on any sheet. Titles and empty rows are left out."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path}: over 1 GiB, too large for this table. Split it.")
@@ -59,14 +59,17 @@ def read_table(path: Path, fits: Callable[[set[str]], bool], expected: str) -> l
         if fits(set(seen)):
             return rows
     else:
-        seen = []
+        seen, tables = [], []
         for place, grid in _sheets(path, data) if ending in _SPREADSHEETS else _csv(path, data):
             lines = ((n, cells) for n, cells in grid if any(str(cell).strip() for cell in cells))
             for _, (number, cells) in zip(range(_HEADER_WITHIN), lines, strict=False):
                 header = list(map(_name, cells))
                 if fits(set(header)):
-                    return _under(header, lines, place, number)
+                    tables.append(_under(header, lines, place, number))
+                    break
                 seen = max(seen, header, key=len)
+        if tables:
+            return [row for table in tables for row in table]
     found = listing(name[:30] for name in seen) or "none"
     raise InputError(f"{path}: expected the columns {expected}, and found: {found}.")
 
@@ -139,7 +142,9 @@ def _sheets(path: Path, data: bytes) -> Iterable[tuple[str, Numbered]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in book.sheet_names:
-            grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             yield f"{path}, sheet {name}, row", enumerate(grid, 1)
     except CalamineError as error:
         raise InputError(f"{path}: not a readable spreadsheet ({error}). Save it again.") from None
@@ -152,6 +157,16 @@ def writable(out: str | Path, endings: Sequence[str] = WRITTEN_ENDINGS) -> Path:
         raise InputError(f"{path}: give --out a file that ends in one of {listing(endings)}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def replaceable(out: str | Path, columns: Sequence[str]) -> tuple[Path, list[Row]]:
+    """A name that is free, or that of an earlier table with these columns; and its rows."""
+    if not (path := writable(out)).exists() or not path.stat().st_size:
+        return path, []
+    try:
+        return path, read_table(path, set(columns).issubset, "")
+    except InputError:
+        raise InputError(f"{path} holds something else. Give --out another file.") from None
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]], notes: Sequence[str] = ()) -> None:

@@ -104,7 +104,8 @@ def test_layouts_of_local_questions(tmp_path, name, content):
 
 
 @pytest.mark.parametrize(
-    ("choices", "answer"), [(["a1", "b1"], 2), (["1", "2"], "1"), (["x", "y"], "z")]
+    ("choices", "answer"),
+    [(["a1", "b1"], 2), (["1", "2"], "1"), (["x", "y"], "z"), (["in", "a"], "a"), ([1, 5], 1)],
 )
 def test_an_answer_that_names_no_single_choice_is_refused(tmp_path, choices, answer):
     (tmp_path / "a.jsonl").write_bytes(

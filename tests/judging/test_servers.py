@@ -33,9 +33,13 @@ def outcomes(judged):
         ),
         *(
             (text, 4)
-            for text in ("Fluidità (1-5): 4", "**Fluency (1–5):** 4", "<think>2?</think>\n4")
+            for text in ("Fluidità (1-5): 4", "**Fluidità (1–5):** 4", "<think>2?</think>\n4")
         ),
         ("1", 1),
+        *(
+            (text, None)
+            for text in ("2 errori, quindi 4", "Scala: 1 = male. Voto: 4", "Coerenza: 2")
+        ),
         *(
             (text, None)
             for text in ("", "0", "7", "10", "45", "3.5", "3-4", "3 o 4", "4/10", "2024")
@@ -105,6 +109,33 @@ def test_a_failure_stops_the_run_and_the_next_pays_for_nothing_twice(texts):
     assert len(server.requests) == 12 + 1
 
 
+def test_a_servers_own_failure_is_not_kept_as_a_missing_score(texts):
+    def fussy(request):
+        if len(server.requests) == 1:
+            return 200, {"choices": [], "error": "overloaded"}
+        if request["max_tokens"] > 4096:
+            return 400, {"error": "max_tokens is too large"}
+        return says("4") if request["max_tokens"] > 1000 else says("", finish="length")
+
+    with mock_judge(fussy) as server:
+        with pytest.raises(CorporaError, match="overloaded"):
+            rate(server, texts(), concurrency=1)
+        assert outcomes(rate(server, texts())) == [(4, "stated")] * 2
+
+
+def test_no_other_file_or_rater_is_overwritten_and_new_texts_are_not_the_old(texts):
+    with mock_judge(lambda _: says("4")) as server:
+        first = rate(server, texts()).path
+        with pytest.raises(InputError, match="holds the ratings of m"):
+            rate(server, texts(), name="another")
+        second = judge.Judge(url=server.url, model="second")
+        with pytest.raises(InputError, match="holds something else"):
+            judge.judge_texts([texts()], [second], texts())
+        later = judge.judge_texts([texts(["altro"])], [second], first.with_name("later.csv")).path
+    with pytest.raises(InputError, match="generated again"):
+        judge.compare_ratings([first, later])
+
+
 def test_requests_are_concurrent_paced_and_retried(texts):
     together = threading.Barrier(3, timeout=20)
     with mock_judge(lambda _: [together.wait(), says("3")][1]) as server:
@@ -123,6 +154,7 @@ def test_requests_are_concurrent_paced_and_retried(texts):
 
 def test_only_the_named_key_is_sent_and_it_is_never_written(texts, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "another-secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Key: a-secret\nAuthorization: Bearer b-secret")
     monkeypatch.setenv("MY_KEY", "my-secret")
     with mock_judge(lambda request: (401, {"error": request["authorization"]})) as server:
         for more in ([], ["--key-variable", "MY_KEY"]):
@@ -131,6 +163,7 @@ def test_only_the_named_key_is_sent_and_it_is_never_written(texts, tmp_path, mon
             assert result.exit_code == 1 and "401" in result.stderr
             assert "secret" not in result.output
     assert {r["authorization"] for r in server.requests} == {"Bearer none", "Bearer my-secret"}
+    assert not any("x-key" in r["headers"] for r in server.requests)
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.iterdir())
     result = corpora(
         "judge", texts(), "--url", "http://a:secret@h/v1", "--model", "m", "--out", "r.csv"

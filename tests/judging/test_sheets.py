@@ -86,3 +86,13 @@ def test_ratings_merge_across_letter_case_and_conflicts_are_refused(tmp_path):
     second.write_text(f"{header}web,t,1,fluency,anna,4\n")
     with pytest.raises(InputError, match=r"b.csv, row 2.*a.csv, row 2"):
         read_ratings([first, second])
+
+
+def test_every_tab_of_a_workbook_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for rater in ("anna", "marco"):
+        tab = book.create_sheet(rater)
+        tab.append(["model", "task", "sample", "criterion", "rater", "score"])
+        tab.append(["a", "t", 1, "fluency", rater, 3])
+    book.save(tmp_path / "r.xlsx")
+    assert [rating.rater for rating in read_ratings([tmp_path / "r.xlsx"])] == ["anna", "marco"]

@@ -68,6 +68,20 @@ def test_with_no_true_difference_about_one_test_in_twenty_rejects(seeds, items, 
     assert 0.025 < np.mean([estimate(model(), model()).p < 0.05 for _ in range(2000)]) < 0.07
 
 
+def test_a_sheet_with_one_seed_for_each_prompt_still_counts_the_seeds():
+    chooser, rated = np.random.default_rng(0), np.arange(60) % 3 == np.arange(3)[:, None]
+
+    def model():
+        scores = chooser.normal(0, 0.3, (3, 1)) + chooser.normal(0, 0.8, (3, 60))
+        return np.where(rated, scores, np.nan)
+
+    assert 0.025 < np.mean([estimate(model(), model()).p < 0.05 for _ in range(2000)]) < 0.08
+
+
+def test_scores_that_agree_exactly_prove_nothing():
+    assert estimate(np.array([[4.0, 5]]), np.array([[3.0, 4]])).p is None
+
+
 def test_one_lucky_seed_is_not_a_better_corpus(tmp_path):
     noise = np.random.default_rng(0).uniform(2, 3, (2, 3, 30, 4))
     for lifts, clear in (([1.5, 0, 0], False), ([0.5, 0.5, 0.5], True)):

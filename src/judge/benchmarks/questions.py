@@ -76,7 +76,11 @@ def read_questions(path: Path, language: str) -> list[Question]:
         )
     if not (rows := read_table(path, _fits, _EXPECTED)):
         raise InputError(f"{path} holds no question. Add some.")
-    return [(_copa if "premise" in row.values else _general)(row, language) for row in rows]
+    questions = [(_copa if "premise" in row.values else _general)(row, language) for row in rows]
+    numbered = all((row.text("answer") or row.text("label")).isdecimal() for row in rows)
+    if numbered and len(rows) >= 20 and all(question["label"] for question in questions):
+        raise InputError(f"{path}: no answer is the first choice. Count the answers from 0, not 1.")
+    return questions
 
 
 def _copa(row: Row, language: str) -> Question:
@@ -118,12 +122,13 @@ def _label(row: Row, column: str, choices: list[str]) -> int:
     if answer.isdecimal() and int(answer[:9]) < len(choices):
         readings.add(int(answer))
     if answer.lower() in list(string.ascii_lowercase[: len(choices)]):
-        return string.ascii_lowercase.index(answer.lower())
-    if answer in choices and isinstance(row.values[column], str) and column != "label":
+        readings.add(string.ascii_lowercase.index(answer.lower()))
+    if answer in choices and column != "label":
         readings.add(choices.index(answer))
     if len(readings) != 1:
         raise InputError(
             f"{row.place}: {column} '{answer[:40]}' names no single one of the {len(choices)} "
-            "choices. Write its letter, its text, or its number counted from 0."
+            "choices. Write its letter, its text, or its number counted from 0; in a column "
+            "named `label`, it is never taken for the text."
         )
     return readings.pop()

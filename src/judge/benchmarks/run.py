@@ -1,22 +1,29 @@
 """Running lm-eval for each model and benchmark."""
 
+import io
 import logging
 import os
+import random
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial, partialmethod
 from importlib import metadata
 from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 from corpora.errors import CorporaError
 from corpora.progress import Progress
 from judge.benchmarks.tasks import Benchmark, find_benchmarks
 from judge.cache import Cache, digest
 from judge.models import Model, find_models
-from judge.tables import writable, write_table
+from judge.tables import replaceable, write_table
 
 _ACCURACIES = ("acc", "acc_norm")
+_LM_EVAL_SEED = 1234
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,10 @@ def evaluate_models(
     which are looked for in `folder`. Raises `InputError`, or `CorporaError` if a task fails.
     """
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
-    path, progress = writable(out) if out else None, progress or Progress()
+    path, progress = (
+        replaceable(out, ("model", "task", "metric"))[0] if out else None,
+        progress or Progress(),
+    )
     found, benchmarks = find_models(models), find_benchmarks(tasks, language, folder)
     cache, settings = Cache.beside(path), (metadata.version("lm_eval"), limit, dtype)
     loaded: dict[str, Any] = {}
@@ -67,11 +77,10 @@ def evaluate_models(
         if pending := {k: b for k, b in zip(keys, benchmarks, strict=True) if k not in cache}:
             # All data first, so that a wrong task fails before hours are spent on the others.
             loaded |= {b.name: _load(b) for b in pending.values() if b.name not in loaded}
-            progress.count(f"eval: {model.label}", len(pending))
-            scorer = _scorer(model, dtype, batch_size)
+            scorer = _scorer(model, dtype, batch_size, progress)
             for key, benchmark in pending.items():
+                scorer.stage = f"{benchmark.name}: {model.label}"
                 cache[key] = list(_evaluate(scorer, benchmark, loaded[benchmark.name], limit))
-                progress.advance(1)
             del scorer
         scores += [Score(model.name, model.seed, *row) for key in keys for row in cache[key]]
     if path:
@@ -95,23 +104,38 @@ def _load(benchmark: Benchmark) -> Any:
         ) from None
 
 
-def _scorer(model: Model, dtype: str, batch_size: int) -> Any:
+def _scorer(model: Model, dtype: str, batch_size: int, progress: Progress) -> Any:
     from lm_eval.models.huggingface import HFLM
 
     network, tokenizer = model.load(dtype)
-    return HFLM(network, tokenizer=tokenizer, batch_size=batch_size)
+    scorer = HFLM(network, tokenizer=tokenizer, batch_size=batch_size)
+
+    def counted(answer: Any, requests: list[Any]) -> Any:
+        progress.count(scorer.stage, len(requests))
+        return answer(requests)
+
+    for kind in ("loglikelihood", "loglikelihood_rolling", "generate_until"):
+        setattr(scorer, kind, partial(counted, getattr(scorer, kind)))
+    scorer.set_cache_hook(SimpleNamespace(add_partial=lambda name, key, _: progress.advance(1)))
+    return scorer
 
 
 def _evaluate(
     scorer: Any, benchmark: Benchmark, loaded: Any, limit: int | None
 ) -> Iterator[list[Any]]:
-    from lm_eval import simple_evaluate
+    from lm_eval import evaluate
+    from transformers import set_seed
 
+    # As lm-eval's command line does. Its `simple_evaluate` would also run git and pip.
+    set_seed(_LM_EVAL_SEED)
+    random.seed(0)
+    for task in loaded["tasks"].values():
+        task.set_config("num_fewshot", task.get_config("num_fewshot") or 0)
+        task.set_fewshot_seed(_LM_EVAL_SEED)
     groups = loaded.get("groups", {})
-    children = {name for group in groups.values() for name in group.child_names}
-    tops = [item for name, item in (loaded["tasks"] | groups).items() if name not in children]
     try:
-        results = simple_evaluate(scorer, tasks=tops, limit=limit, task_manager=benchmark.manager)
+        with _without_bars():
+            results = evaluate(scorer, loaded, limit=limit)
     except Exception as error:
         raise _failure(benchmark, error, "Check its definition, or lower the batch size.") from None
     # A group with figures of its own is one row.
@@ -129,6 +153,15 @@ def _evaluate(
             answers = [float(sample[metric]) for _, sample in own] if chance else []
             label = metric if kind == "none" else f"{metric} ({kind})"
             yield [name, label, value, error_of_value, chance, len(own), answers]
+
+
+@contextmanager
+def _without_bars() -> Iterator[None]:
+    """lm-eval draws its own, whether or not there is a terminal."""
+    from tqdm import tqdm
+
+    with patch.object(tqdm, "__init__", partialmethod(tqdm.__init__, file=io.StringIO())):
+        yield
 
 
 def _metrics(figures: dict[str, Any]) -> dict[tuple[str, str], tuple[float, float | None]]:

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,8 +28,6 @@ def needs(extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         @functools.wraps(command)
         def checked(**arguments: Any) -> None:
             require_extra(extra, *_EXTRAS[extra])
-            if not sys.stderr.isatty():
-                os.environ.setdefault("TQDM_DISABLE", "1")
             os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
             os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
             try:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from judge.raters.rubrics import Question
 
 SCORES = range(1, 6)
-_RANGE = r"\(?[15] ?(?:[-–]|a|to) ?5\)?"
-# The score opens the answer or follows a short label. It is no decimal, range or list number.
-_SCORE = re.compile(
-    rf"""[\s*"'`]*(?:(?:[^\d\n:=]{{1,40}}(?:{_RANGE})?[*\s]*[:=])[\s*"'`]*|(?!1[.)]\s+\S))"""
-    r"([1-5])(?:[.,]0)?(?![.,]?\d|\s*(?:[-–]|or?\b)\s*\d|\s*(?:/|su|out of)\s*(?!5\b)\d|\w)"
+_MARKS = r"""[\s*"'`]*"""
+_LABELS = "punteggio|voto|valutazione|risposta|score|rating|answer"
+# After a score come at most its scale and a pause. It is no decimal, range, count or list number.
+_ALONE = (
+    r"([1-5])(?:[.,]0)?(?: ?(?:/|su|out of) ?5)?"
+    r"""(?=[ *"'`]*(?:\Z|\n|[.,;:!](?! ?\d)|\(|[-–—] *[^\d ]))"""
 )
 
 
@@ -37,7 +38,10 @@ def find_score(answer: str, reply: str) -> tuple[int, int] | None:
     """The score that an answer states, and its offset. Thoughts and an echo are passed over."""
     start = answer.rfind("</think>") + len("</think>") if "</think>" in answer else 0
     start = len(answer) - len(answer[start:].lstrip().removeprefix(reply))
-    match = _SCORE.match(answer, start)
+    own = "".join(f"|{word}" for word in re.findall(r"[^\W\d]{3,}", reply))
+    label = rf"(?:{_LABELS}{own})(?: ?\(1 ?[-–] ?5\))?{_MARKS}:{_MARKS}"
+    pattern = re.compile(rf"(?i){_MARKS}(?:{label}|(?!1[.)]\s+\S)){_ALONE}")
+    match = pattern.match(answer, start)
     return (int(match[1]), match.start(1)) if match else None
 
 

@@ -50,7 +50,8 @@ class GgufRater(Rater):
         import llama_cpp
         import loky
 
-        cores = loky.cpu_count(only_physical_cores=True)
+        limit = os.getenv("OMP_NUM_THREADS", "")
+        cores = int(limit) if limit.isdecimal() else loky.cpu_count(only_physical_cores=True)
         try:
             return llama_cpp.Llama(
                 str(self._path),

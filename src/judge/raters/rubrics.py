@@ -31,7 +31,8 @@ class Question(NamedTuple):
     def messages(self, prefilled: bool) -> list[dict[str, str]]:
         """Where a reply cannot be started for the judge, its start ends the user's turn."""
         user = self.user if prefilled else f"{self.user}\n\n{self.reply}".strip()
-        turns = {"system": self.system, "user": user, "assistant": self.reply * prefilled}
+        started = f"{self.reply} " if prefilled and self.reply else ""
+        turns = {"system": self.system, "user": user, "assistant": started}
         return [{"role": role, "content": text} for role, text in turns.items() if text]
 
 

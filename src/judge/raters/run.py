@@ -16,9 +16,10 @@ from judge.cache import Cache, digest
 from judge.heldout import heldout_documents
 from judge.raters import check
 from judge.raters.answers import Answer, Rater
+from judge.raters.ratings import ratings_file
 from judge.raters.rubrics import Question, Rubric, load_rubrics
 from judge.raters.settings import Judge
-from judge.tables import writable, write_table
+from judge.tables import write_table
 from judge.writing.texts import Text, read_texts
 
 # With fewer, even a perfect judge could not pass the sign test.
@@ -70,9 +71,8 @@ def judge_texts(
     if not judges:
         raise InputError("Name a judge: a GGUF file, or a server's URL and model.")
     require_distinct(judges)
-    path, read = writable(out), read_texts([Path(name) for name in texts])
-    if path.resolve() in (Path(name).resolve() for name in texts):
-        raise InputError(f"{path} holds the texts. Give --out another file.")
+    path = ratings_file(out, [judge.label for judge in judges])
+    read = read_texts([Path(name) for name in texts])
     criteria = load_rubrics(rubrics, read[0].language, folder)
     documents = heldout_documents(Path(corpus)) if corpus else []
     documents = [d for d in documents if d.kind == "edited"] or documents
@@ -126,7 +126,7 @@ class _Sitting:
         answers = self._ask("judge", (question for _, _, question in asked))
         verdicts = {c.criterion: "passed" if c.passed else "failed" for c in checks}
         return [
-            text.identity
+            text.reference
             | {"criterion": criterion, "rater": self.judge.label, **answers[question]._asdict()}
             | {"check": verdicts.get(criterion, "unchecked")}
             for text, criterion, question in asked

@@ -20,7 +20,8 @@ from judge.raters.rubrics import Question
 from judge.raters.settings import Judge
 
 ATTEMPTS, LONGEST_WAIT, TIMEOUT = 8, 600, 600
-_BRIEF_TOKENS, _THINKING_TOKENS = 24, 8192
+_PREFILLED_TOKENS, _BRIEF_TOKENS, _LEAST_THINKING_TOKENS, _THINKING_TOKENS = 4, 24, 512, 8192
+_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _CONTINUING_SERVERS = ("llamacpp", "vllm")
 # What a server may refuse, and how its message then names it. The request works without.
 _OPTIONS = {
@@ -77,7 +78,11 @@ class ServerRater(Rater):
         ):
             raise InputError(f"Set the variable {judge.key_variable} to the key for {judge.url}.")
         # A proxy or a redirect could take a local judge's texts off the machine.
-        http = openai.DefaultHttpxClient(trust_env=judge.is_remote, follow_redirects=False)
+        http = openai.DefaultHttpxClient(
+            trust_env=judge.is_remote,
+            follow_redirects=False,
+            event_hooks={"request": [self._strip]},
+        )
         self._client = openai.OpenAI(
             base_url=judge.url,
             api_key=self._key or "none",
@@ -87,10 +92,18 @@ class ServerRater(Rater):
         )
         self._pace, self._answered = _Pace(judge.requests_per_minute), False
         self._options, self._tokens = set(_OPTIONS), _BRIEF_TOKENS
+        self._thinking_tokens = _THINKING_TOKENS
         owner, served = self._introduce()
         if owner not in _CONTINUING_SERVERS:
             self._options.discard("prefill")
         self.identity = digest(judge.model, served or judge.url)
+
+    def _strip(self, request: Any) -> None:
+        """The client adds headers from OPENAI_* variables, which are meant for another server."""
+        for name in set(request.headers) - _HEADERS:
+            if not name.startswith("x-stainless-"):  # The client reads these itself.
+                del request.headers[name]
+        request.headers["authorization"] = f"Bearer {self._key or 'none'}"
 
     def _introduce(self) -> tuple[str, Any]:
         """Who serves the model. llama-server answers to any name, so what it loaded counts too."""
@@ -115,6 +128,11 @@ class ServerRater(Rater):
                 reply = self._send(question, options, tokens)
             except openai.APIStatusError as error:
                 if error.status_code in (400, 413, 422):
+                    if tokens > _LEAST_THINKING_TOKENS and re.search(
+                        f"max_\\w*tokens|{_TOO_LONG}", error.response.text
+                    ):
+                        self._tokens = self._thinking_tokens = tokens // 4
+                        continue
                     if answer := self._refusal(error, options):
                         return answer
                     continue
@@ -127,10 +145,10 @@ class ServerRater(Rater):
                 self._pace.pause(_backoff(failures))
                 continue
             self._answered = True
-            answer, still_thinking = _read(reply, question.reply)
-            if not still_thinking or tokens == _THINKING_TOKENS:
+            answer, still_thinking = _read(reply, question.reply, "prefill" in options)
+            if not still_thinking or tokens > _BRIEF_TOKENS:
                 return answer
-            self._tokens = _THINKING_TOKENS
+            self._tokens = self._thinking_tokens
 
     def _send(self, question: Question, options: set[str], tokens: int) -> dict[str, Any]:
         if "system" not in options:
@@ -147,6 +165,7 @@ class ServerRater(Rater):
         body = {
             key: value for name in extras if name in options for key, value in extras[name].items()
         }
+        tokens = _PREFILLED_TOKENS if prefilled and tokens == _BRIEF_TOKENS else tokens
         body["max_tokens" if "max_tokens" in options else "max_completion_tokens"] = tokens
         messages: Any = question.messages(prefilled)
         response = self._client.chat.completions.with_raw_response.create(
@@ -154,14 +173,19 @@ class ServerRater(Rater):
         ).http_response
         with suppress(ValueError):
             reply = response.json()
-            if isinstance(reply, dict) and ("choices" in reply or "usage" in reply):
+            failed = re.search(r'"finish_reason":\s*"error"', response.text)
+            if (
+                isinstance(reply, dict)
+                and {"choices", "usage"} & set(reply)
+                and not (failed or reply.get("error"))
+            ):
                 return reply
-        raise self._failure(f"sent no chat completion: {response.text}", "Check its `url`.")
+        raise self._failure(f"sent no chat completion: {response.text}", "Check it, and its `url`.")
 
     def _refusal(self, error: openai.APIStatusError, options: set[str]) -> Answer | None:
         """A missing score if the text is the cause. None, to try again, if an option is."""
         text = error.response.text.lower()
-        if error.status_code == 413 or re.search(_TOO_LONG, text):
+        if error.status_code == 413 or (re.search(_TOO_LONG, text) and "max_tokens is" not in text):
             return Answer(missing="too_long")
         if refused := {name for name in options if re.search(_OPTIONS[name], text)}:
             self._options -= refused
@@ -212,35 +236,45 @@ def _backoff(failures: int) -> float:
     return float(min(2 ** (failures - 1), 60) * random.uniform(0.5, 1))
 
 
-def _read(reply: dict[str, Any], start: str) -> tuple[Answer, bool]:
+def _read(reply: dict[str, Any], start: str, prefilled: bool) -> tuple[Answer, bool]:
     """The answer; and whether it was cut off before the judge had begun to give one."""
     choice = (reply.get("choices") or [{}])[0]
-    message, finish = choice.get("message"), str(choice.get("finish_reason"))
+    message, finish = choice.get("message") or {}, str(choice.get("finish_reason"))
     cut_off = finish == "length"
-    if (
-        re.search(f"(?i){_BLOCKED}", finish)
-        or (message or {}).get("refusal")
-        or not (message or cut_off)
-    ):
+    if re.search(f"(?i){_BLOCKED}", finish) or message.get("refusal") or not (message or cut_off):
         return Answer(missing="blocked"), False
-    content = str((message or {}).get("content") or "")
+    content, tokens = (
+        str(message.get("content") or ""),
+        (choice.get("logprobs") or {}).get("content"),
+    )
+    if (
+        prefilled
+        and start
+        and (first := next((t for t in tokens or () if t["token"].strip()), None))
+    ):
+        # The score is due at once, so its probabilities count whatever was then written.
+        return weighted(_chances(first)), False
     if not (found := find_score(content, start)):
         thinking = not content.strip() or ("<think>" in content and "</think>" not in content)
-        return Answer(
-            missing="too_long" if cut_off and thinking else "unparsable"
-        ), cut_off and thinking
+        thinking = thinking and cut_off
+        return Answer(missing="too_long" if thinking else "unparsable"), thinking
     score, offset = found
-    # The tokens may lack the echoed start, or include thoughts, so they are matched from the end.
-    tokens = (choice.get("logprobs") or {}).get("content") or []
-    spelt, tail = "".join(token["token"] for token in tokens), content[offset:].rstrip()
-    place = spelt.rfind(tail)
+    chances = _chances(_token_at(tokens or [], content[offset:].rstrip()))
+    return (weighted(chances) if score in chances else Answer(score, "stated")), False
+
+
+def _token_at(tokens: list[dict[str, Any]], tail: str) -> dict[str, Any]:
+    """Where the answer's tail starts. The tokens may lack its start, or include thoughts."""
+    place = "".join(token["token"] for token in tokens).rfind(tail)
     for token in tokens if place >= 0 else ():
         if (place := place - len(token["token"])) < 0:
-            chances = defaultdict[int, float](float)
-            for option in token.get("top_logprobs") or ():
-                if option["token"].strip() in map(str, SCORES):
-                    chances[int(option["token"])] += math.exp(option["logprob"])
-            if score in chances:
-                return weighted(chances), False
-            break
-    return Answer(score, "stated"), False
+            return token
+    return {}
+
+
+def _chances(token: dict[str, Any]) -> dict[int, float]:
+    chances = defaultdict[int, float](float)
+    for option in token.get("top_logprobs") or ():
+        if option["token"].strip() in map(str, SCORES) and option.get("logprob") is not None:
+            chances[int(option["token"])] += math.exp(option["logprob"])
+    return chances

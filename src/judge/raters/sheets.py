@@ -9,13 +9,14 @@ from typing import Any
 
 from corpora.errors import InputError
 from judge.cache import digest
-from judge.raters.ratings import read_score
+from judge.raters.ratings import ratings_file, read_score
 from judge.raters.rubrics import load_rubrics
 from judge.tables import read_table, writable, write_table
 from judge.writing.texts import Text, read_texts
 
 # With no digit and no vowel, a spreadsheet cannot take a code for a number, a date or a word.
 _CODE_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
+_REFERENCE = ("model", "seed", "task", "sample", "text_id")
 
 
 def key_path(sheet: Path) -> Path:
@@ -52,7 +53,7 @@ def export_sheet(
     coded = {digest(t.identity, t.text, seed)[:12].translate(_CODE_LETTERS): t for t in chosen}
     names = [rubric.criterion for rubric in criteria]
     write_table(
-        key_path(path), [{"code": c, **t.identity, "criteria": names} for c, t in coded.items()]
+        key_path(path), [{"code": c, **t.reference, "criteria": names} for c, t in coded.items()]
     )
     rows = [
         {"code": code, "task": text.assignment, "text": text.text, **dict.fromkeys(names)}
@@ -69,8 +70,12 @@ def import_sheets(
 
     An empty cell or a deleted row is a missing score. Raises `InputError`.
     """
-    path, needed = writable(out), ("code", "model", "task", "sample", "criteria")
+    needed = ("code", "model", "task", "sample", "criteria")
     entries = read_table(Path(key), set(needed).issubset, f"of a sheet's key ({', '.join(needed)})")
+    if not entries or not isinstance(entries[0].values.get("criteria"), list):
+        raise InputError(
+            f"{key} is not a key as `sheet export` wrote it. Name the .key.jsonl file."
+        )
     texts = {row.text("code"): row.values for row in entries}
     criteria = list(entries[0].values["criteria"])
     ratings, files = [], dict[str, Path]()
@@ -78,16 +83,14 @@ def import_sheets(
         name, _, file = ("", "", given) if Path(given).exists() else given.rpartition("=")
         if (rater := name or Path(file).stem) in files:
             raise InputError(f"Two sheets are from '{rater}'. Name each rater, as NAME=FILE.")
-        if path.resolve() in (Path(file).resolve(), Path(key).resolve()):
-            raise InputError(f"{path} is one of the inputs. Give --out another file.")
         files[rater] = Path(file)
         scores = _read_sheet(files[rater], criteria, texts, Path(key))
         for code, text in texts.items():
-            identity = {column: text.get(column) for column in ("model", "seed", "task", "sample")}
+            identity = {column: text.get(column) for column in _REFERENCE}
             for criterion in criteria:
                 score = scores.get(code, {}).get(criterion)
                 ratings.append(identity | {"criterion": criterion, "rater": rater, "score": score})
-    write_table(path, ratings)
+    write_table(ratings_file(out, list(files)), ratings)
     return ratings
 
 

@@ -1,9 +1,9 @@
 """Means and differences whose uncertainty counts both the items and the training seeds.
 
 A model's results are a matrix: a row for each seed, a column for each item (a prompt, a document,
-a question). Both are samples from larger populations, so both add variance. The variance of the
-mean is that between columns plus that between rows, less the residual that both contain; its
-degrees of freedom are Satterthwaite's. With one seed this is the paired t-test over items.
+a question), and NaN for a gap. Both are samples from larger populations, so both add variance. The
+variance of the mean is that between columns plus that between rows, less the residual that both
+contain, with Satterthwaite's degrees of freedom. With one seed it is the paired t-test over items.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ SIGNIFICANCE = 0.05
 
 @dataclass
 class Estimate:
-    """A value with its 95% interval. With under two items there is no interval."""
+    """A value with its 95% interval. With one item, or no spread, there is no interval."""
 
     value: float
     low: float | None = None
@@ -37,27 +37,39 @@ class Estimate:
 
 def estimate(first: Matrix, second: Matrix | None = None) -> Estimate:
     """The mean of `first`, or by how much it exceeds that of `second` on the same items."""
-    by_item = first.mean(0) - (0 if second is None else second.mean(0))
+    by_item = np.nanmean(first, 0) - (0 if second is None else np.nanmean(second, 0))
     value, items = float(by_item.mean()), len(by_item)
     if items < 2:
         return Estimate(value)
     terms: list[tuple[Any, int]] = [(by_item.var(ddof=1) / items, items - 1)]
     for matrix in (first, second):
         if matrix is not None and (seeds := len(matrix)) > 1:
-            freedom = (seeds - 1) * (items - 1)
-            left = matrix - matrix.mean(0) - matrix.mean(1, keepdims=True) + matrix.mean()
-            residual = (left**2).sum() / freedom / matrix.size
-            terms += [(matrix.mean(1).var(ddof=1) / seeds, seeds - 1), (-residual, freedom)]
+            residual, freedom = _residual(matrix)
+            terms += [(np.nanmean(matrix, 1).var(ddof=1) / seeds, seeds - 1), (-residual, freedom)]
     if sum(term for term, _ in terms[1:]) <= 0:
         terms = terms[:1]  # A variance between seeds cannot be negative.
     variance = sum(term for term, _ in terms)
     if variance < 1e-24:
-        return Estimate(value, value, value, float(abs(value) < 1e-12))
+        return Estimate(value)  # A few whole-number scores can agree exactly, by luck.
     freedom_of_all = variance**2 / sum(term**2 / freedom for term, freedom in terms)
     error = float(np.sqrt(variance))
     margin = error * float(stats.t.isf(SIGNIFICANCE / 2, freedom_of_all))
     p = 2 * float(stats.t.sf(abs(value) / error, freedom_of_all))
     return Estimate(value, value - margin, value + margin, p)
+
+
+def _residual(matrix: Matrix) -> tuple[float, int]:
+    """The part of the variance between seeds' means that is not the seeds' own."""
+    (seeds, items), known = matrix.shape, ~np.isnan(matrix)
+    if known.all():
+        freedom = (seeds - 1) * (items - 1)
+        left = matrix - matrix.mean(0) - matrix.mean(1, keepdims=True) + matrix.mean()
+        return float((left**2).sum() / freedom / matrix.size), freedom
+    # As on a short sheet. Seeds that share no item differ by all the variance of their items;
+    # where they share some, less is taken off, which errs towards a wide interval.
+    freedom, apart = int(known.sum()) - seeds, (seeds - known.sum() / items) / (seeds - 1)
+    within = np.nansum((matrix - np.nanmean(matrix, 1, keepdims=True)) ** 2) / max(freedom, 1)
+    return float(apart * within * np.mean(1 / known.sum(1)) / seeds), max(freedom, 1)
 
 
 def correct_together(family: Sequence[Estimate]) -> None:

@@ -44,7 +44,7 @@ class Difference:
     t_test_p: float | None
     """The paper's test, which takes all texts for independent."""
     prompts: int
-    """Those that every seed of both models has a score for."""
+    """Those that the two models are compared on."""
     clustered: Estimate | None
     effect_size: Estimate | None
     """`clustered`, in pooled standard deviations of single scores."""
@@ -86,12 +86,11 @@ class _Scores:
         tasks = {task for _, task in cells}
         self.tasks = {task for task in tasks if all((s, task) in cells for s in self._seeds)}
         if len(self.tasks) < len(tasks) / 2:
-            # As in a short sheet: too few prompts have every seed, so the seeds are pooled.
-            pooled = _Scores([rating._replace(seed="") for rating in ratings])
-            self._means, self._seeds, self.tasks = pooled._means, pooled._seeds, pooled.tasks
+            self.tasks = tasks  # Too few prompts have every seed to do without the others.
 
     def matrix(self, tasks: set[str]) -> Matrix:
-        return np.array([[self._means[s, task] for task in sorted(tasks)] for s in self._seeds])
+        cells = [[self._means.get((s, t), np.nan) for t in sorted(tasks)] for s in self._seeds]
+        return np.array([row for row in cells if not np.isnan(row).all()])
 
 
 def compare_ratings(files: Sequence[str | Path]) -> Comparison:

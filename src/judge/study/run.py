@@ -55,9 +55,6 @@ def run_study(
     work = _Work(study, path, progress or Progress(), workers, slurm_nodes)
     work.check(steps)
     with claimed(path, "study"):
-        # They would describe an earlier state of the study, if this run ends early.
-        for name in ("report.html", "findings.json"):
-            (path / name).unlink(missing_ok=True)
         for step in steps:
             getattr(work, step)()
     return work.findings
@@ -103,6 +100,10 @@ class _Work:
             raise InputError(
                 f"{study.origin}: the default prompts are Italian, and the corpus is not. Set "
                 "generation.prompts to paper-en, or to a file of your own."
+            )
+        if study.generation.max_tokens >= self._run.model.context:
+            raise InputError(
+                f"{study.origin}: generation.max_tokens is over the model's context. Lower it."
             )
         load_rubrics(study.rubrics, prompts.language, study.folder)
         require_distinct(study.judges)
@@ -190,6 +191,9 @@ class _Work:
         )
 
     def judge(self) -> None:
+        # They may be of earlier texts or judges, and the cache gives back those that still hold.
+        for name in ("ratings.jsonl", "ratings.jsonl.checks"):
+            (self._path / name).unlink(missing_ok=True)
         if self._study.judges:
             judged = judge_texts(
                 [self._path / "texts.jsonl"],

@@ -1,5 +1,6 @@
 """Batched sampling in which each text has its own random draws, whatever batch it is in."""
 
+import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,9 +13,9 @@ from corpora.errors import CorporaError, InputError
 from corpora.progress import Progress
 from judge.cache import Cache, digest
 from judge.models import Model, context_length, find_models, opening_ids
-from judge.tables import writable, write_table
+from judge.tables import replaceable, write_table
 from judge.writing.prompts import Generation, Prompt, load_prompts
-from judge.writing.texts import Text
+from judge.writing.texts import COLUMNS, Text
 
 
 def generate_texts(
@@ -30,7 +31,7 @@ def generate_texts(
     A file of prompts is looked for in `folder`. Raises `InputError`.
     """
     settings, progress = settings or Generation(), progress or Progress()
-    chosen, path = load_prompts(settings.prompts, folder), writable(out)
+    chosen, path = load_prompts(settings.prompts, folder), replaceable(out, COLUMNS)[0]
     wanted = [(p, n) for p in chosen.prompts for n in range(settings.samples or chosen.samples)]
     found, cache, texts = find_models(models), Cache.beside(path), []
     sampling = settings.model_dump(include={"max_tokens", "temperature", "top_p"})
@@ -71,7 +72,7 @@ def draw(logits: Any, uniforms: Any, temperature: float, top_p: float) -> Any:
     """One token for each row, by inverting the distribution at that row's uniform number."""
     import torch
 
-    if not temperature:
+    if temperature < 1e-4:
         return logits.argmax(-1)
     chances = (logits.float() / temperature).softmax(-1)
     if top_p < 1:
@@ -122,7 +123,13 @@ class _Writer:
         places = torch.arange(width + settings.max_tokens, device=device)
         positions = places - torch.tensor([[width - len(ids)] for ids in openings], device=device)
         seen, positions, uniforms = positions >= 0, positions.clamp(min=0), uniforms.to(device)
-        memory = StaticCache(self._network.config, len(places))
+        # transformers is renaming this argument.
+        renamed = "cache" in inspect.signature(self._network.forward).parameters
+        memory = {
+            "cache" if renamed else "past_key_values": StaticCache(
+                self._network.config, len(places)
+            )
+        }
         ends, ended = torch.tensor(self._ends, device=device), inputs.new_zeros(rows).bool()
         written = []
         for step in range(settings.max_tokens):
@@ -131,9 +138,9 @@ class _Writer:
                 inputs,
                 attention_mask=seen[:, :stop],
                 position_ids=positions[:, stop - inputs.shape[1] : stop],
-                past_key_values=memory,
                 use_cache=True,
                 logits_to_keep=1,
+                **memory,
             ).logits[:, -1]
             tokens = draw(logits, uniforms[:, step], settings.temperature, settings.top_p)
             ended |= torch.isin(tokens, ends)

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from judge.cache import digest
 from judge.tables import read_table
 
-_REQUIRED = ("model", "task", "sample", "text")
+COLUMNS = ("model", "task", "sample", "text")
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Text:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The columns that a rating repeats."""
+        """Its place in the table."""
         return {"model": self.model, "seed": self.seed, "task": self.task, "sample": self.sample}
+
+    @property
+    def reference(self) -> dict[str, Any]:
+        """Those columns, and a digest that tells this text from a later one in its place."""
+        return self.identity | {"text_id": "t" + digest(self.text)[:12]}
 
     @property
     def assignment(self) -> str:
@@ -37,7 +43,7 @@ class Text:
 def read_texts(paths: list[Path]) -> list[Text]:
     texts, places = [], dict[tuple[Any, ...], str]()
     for path in paths:
-        for row in read_table(path, set(_REQUIRED).issubset, ", ".join(_REQUIRED)):
+        for row in read_table(path, set(COLUMNS).issubset, ", ".join(COLUMNS)):
             text = Text(
                 model=row.required("model"),
                 seed=row.text("seed") or None,

@@ -26,7 +26,7 @@ def orthogonalised(stack: Tensor) -> Tensor:
         return done.redistribute(placements=stack.placements)
     if stack.shape[1] > stack.shape[2]:
         return orthogonalised(stack.mT).mT.contiguous()
-    x = stack / torch.linalg.matrix_norm(stack, keepdim=True).clamp(min=1e-7)
+    x: Tensor = stack / torch.linalg.matrix_norm(stack, keepdim=True).clamp(min=1e-7)
     first, third, fifth = _COEFFICIENTS
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
