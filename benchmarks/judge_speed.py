@@ -41,7 +41,15 @@ def judging(folder):
     model, threads = str(smol_gguf()), torch.get_num_threads()
 
     def chat():
-        llm = llama_cpp.Llama(model, n_ctx=4096, n_threads=threads, n_gpu_layers=-1, verbose=False)
+        llm = llama_cpp.Llama(
+            model,
+            n_ctx=4096,
+            n_threads=threads,
+            n_threads_batch=threads,
+            n_gpu_layers=-1,
+            flash_attn=True,
+            verbose=False,
+        )
         tokens = 0
         for text in read_texts([texts]):
             for rubric in load_rubrics([], "it"):
@@ -65,7 +73,7 @@ def judging(folder):
 
 def generation(folder):
     settings, tokenizer = (
-        judge.Generation(samples=25, max_tokens=NEW_TOKENS),
+        judge.Generation(samples=16, max_tokens=NEW_TOKENS),
         AutoTokenizer.from_pretrained(SMOL),
     )
 
@@ -75,7 +83,7 @@ def generation(folder):
             SMOL, dtype="float32" if device == "cpu" else "auto"
         )
         sampling = {"do_sample": True, "temperature": 0.8, "top_p": 0.95, "top_k": 0}
-        for prompt in load_prompts("paper", folder).prompts * 2:
+        for prompt in load_prompts("paper", folder).prompts:
             ids = tokenizer(prompt.opening, return_tensors="pt").to(device)
             written = model.to(device).generate(**ids, max_new_tokens=NEW_TOKENS, **sampling)
             yield tokenizer.decode(

@@ -57,6 +57,7 @@ class GgufRater(Rater):
                 str(self._path),
                 n_ctx=self._context,
                 n_gpu_layers=-1,
+                flash_attn=True,
                 n_threads=cores,
                 n_threads_batch=cores,
                 verbose=False,
