@@ -126,7 +126,7 @@ def judged(ratings: Sequence[dict[str, Any]]) -> Table:
 
 def doubts(comparison: "Comparison") -> list[str]:
     warnings = {
-        "failed": "FAILED its check on {}: it cannot tell real text from spoilt. Ignore these.",
+        "failed": "FAILED its check on {}: it did not tell real text from spoilt.",
         "unchecked": "was NOT CHECKED on {}: nothing shows that it can tell real text from spoilt.",
     }
     return [

@@ -52,6 +52,8 @@ def estimate(first: Matrix, second: Matrix | None = None) -> Estimate:
     if variance < 1e-24:
         return Estimate(value)  # A few whole-number scores can agree exactly, by luck.
     freedom_of_all = variance**2 / sum(term**2 / freedom for term, freedom in terms)
+    # With a term taken off, the formula can fall below the freedom of any of its terms.
+    freedom_of_all = max(freedom_of_all, min(freedom for _, freedom in terms))
     error = float(np.sqrt(variance))
     margin = error * float(stats.t.isf(SIGNIFICANCE / 2, freedom_of_all))
     p = 2 * float(stats.t.sf(abs(value) / error, freedom_of_all))
