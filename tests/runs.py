@@ -59,7 +59,7 @@ class Lab:
 
     def __init__(self, folder, seed=0):
         self.folder = folder
-        counts = {"press": 23, "fiction": 13, "legal": 6}
+        counts = {"press": 25, "fiction": 13, "legal": 6}
         self.sections = {s: learnable((seed, n), n, VOCABULARY) for s, n in counts.items()}
         self.heldout = {s: learnable((seed, n, 1), 3, VOCABULARY) for s, n in counts.items()}
         write_corpus(folder / "corpus", self.sections, self.heldout, vocabulary=VOCABULARY)

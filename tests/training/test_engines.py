@@ -66,6 +66,7 @@ def nanotron(shared, tmp_path_factory):
     return shared
 
 
+@pytest.mark.slow
 def test_nanotron_in_three_dimensions_follows_one_process(nanotron):
     """It also takes the imports, CPU ranks, 1F1B on gloo, padding and synchronous tp to work."""
     assert_follows(nanotron, "3d")
@@ -74,6 +75,7 @@ def test_nanotron_in_three_dimensions_follows_one_process(nanotron):
     )
 
 
+@pytest.mark.slow
 def test_nanotron_reads_its_checkpoint_and_resumes_at_the_right_rate(nanotron):
     rewound(nanotron, "3d", "resumed")
     nanotron.train("resumed", **THREE_D)
@@ -81,16 +83,19 @@ def test_nanotron_reads_its_checkpoint_and_resumes_at_the_right_rate(nanotron):
     assert_follows(nanotron, "resumed")
 
 
+@pytest.mark.slow
 def test_nanotrons_tensor_parallel_shards_differ(nanotron):
     folder = nanotron.folder / "3d/checkpoints/00000020"
     left, right = (torch.load(folder / f"weights-pp0-tp{tp}.pt") for tp in (0, 1))
     assert all(left[name].equal(right[name]) == ("norm" in name) for name in left)
 
 
+@pytest.mark.slow
 def test_nanotron_never_imports_wandb(nanotron):
     assert not (nanotron.folder / "wandb-ran").exists()
 
 
+@pytest.mark.slow
 def test_nanotron_refuses_another_layout_on_resume(nanotron):
     rewound(nanotron, "3d", "relaid")
     with pytest.raises(InputError, match=r"(?s)parallel.dp was 2 and is now 1.*cannot change"):

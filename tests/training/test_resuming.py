@@ -49,7 +49,7 @@ def test_sigterm_saves_and_the_rerun_is_exact(lab, settings):
     assert_same_run(lab, "whole", "out")
 
 
-@pytest.mark.parametrize("dp", [1, 2])
+@pytest.mark.parametrize("dp", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_command_exits_143_after_saving(lab, dp):
     with lab.start(steps=10**6, checkpoint_every=10**6, parallel={"dp": dp}) as process:
         wait_until(lab.metrics)
