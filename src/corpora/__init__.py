@@ -12,6 +12,10 @@ from corpora.lazy import lazy_names
 if TYPE_CHECKING:
     from corpora.audit.run import audit_corpus as audit_corpus
     from corpora.build.run import build_corpus as build_corpus
+    from corpora.build.sorting import evaluate_sections as evaluate_sections
+    from corpora.build.sorting import sample_pages as sample_pages
+    from corpora.build.sorting import train_sections as train_sections
+    from corpora.draft.run import init_recipe as init_recipe
     from corpora.errors import CorporaError as CorporaError
     from corpora.errors import InputError as InputError
     from corpora.errors import QuotaError as QuotaError
@@ -23,6 +27,8 @@ __getattr__, __dir__ = lazy_names(
     {
         "audit.run": ["audit_corpus"],
         "build.run": ["build_corpus"],
+        "build.sorting": ["evaluate_sections", "sample_pages", "train_sections"],
+        "draft.run": ["init_recipe"],
         "errors": ["CorporaError", "InputError", "QuotaError"],
         "progress": ["Progress"],
         "recipe.model": ["Recipe"],

@@ -68,6 +68,8 @@ class BatchStep(PipelineStep):  # type: ignore[misc]
     """A datatrove step that works on whole batches."""
 
     type = "corpora"
+    sees_dropped = False
+    """Whether it has work on a batch that has only dropped documents."""
 
     @abstractmethod
     def apply(self, batch: Batch) -> None:
@@ -76,7 +78,8 @@ class BatchStep(PipelineStep):  # type: ignore[misc]
     def run(self, data: Iterable[Batch], rank: int = 0, world_size: int = 1) -> Iterator[Batch]:
         for batch in data:
             with self.track_time("batch"):
-                self.apply(batch)
+                if len(batch.documents) or self.sees_dropped:
+                    self.apply(batch)
             yield batch
 
 

@@ -27,6 +27,8 @@ _PROVENANCE = [
     _column("url", pa.string(), "The document's URL."),
     _column("language_score", pa.float64(), "Confidence in the corpus's language, 0 to 1."),
     _column("text_hash", pa.string(), "XXH3-128 of the cleaned text in UTF-8."),
+    _column("section_method", pa.string(), "source, metadata, column, rule or classifier."),
+    _column("section_confidence", pa.float64(), "The section's probability; 1 if it was given."),
 ]
 
 DOCUMENT = pa.schema(

@@ -175,3 +175,12 @@ def test_mmlu_weighs_subjects_alike_and_truthfulqa_has_its_own_chance(tiny_model
         100,
     )
     assert truthful.chance == pytest.approx(2 / 3) and 0 < truthful.value < 1
+
+
+def test_a_build_keeps_the_questions_of_an_lm_eval_task_out(project):
+    row = {"premise": "La ragazza aprì piano la porta.", "question": "cause", "label": 0}
+    row |= {"choice1": "Il bambino dormiva.", "choice2": "Era in ritardo."}
+    lm_evals_xcopa(project.folder / "tasks", project.write("xcopa.jsonl", [row]))
+    project.source("press", [f"{prose(1)} {row['premise']} {row['choice2']}", prose(2)])
+    project.build(decontaminate="tasks/theirs.yaml")
+    assert project.table("ledger")["detail"].to_list() == ["theirs, question 1", None]

@@ -88,6 +88,18 @@ def test_arms_share_their_size_tokenizer_and_a_heldout_set_that_none_trains_on(p
     assert [round(section.share / 10) for section in shares["balanced"]] == [5, 5]
 
 
+def test_a_study_keeps_its_benchmarks_out_of_its_corpora(project):
+    project.write(
+        "quiz.jsonl", [{"question": prose(("web", 3)), "A": "sì", "B": "no", "answer": 0}]
+    )
+    for decontaminate in (True, False):
+        study = study_file(project, benchmarks=["quiz.jsonl"], decontaminate=decontaminate)
+        judge.run_study(study, project.out, until="build")
+        ledger = project.table("ledger", project.out / "corpora" / "web")
+        assert len(ledger.filter(reason="contaminated")) == decontaminate
+        project.sources.clear()
+
+
 def test_a_whole_study_and_a_rerun_that_does_no_work(project, tiny_model):
     questions = [
         {"question": prose(n, 4), "choices": ["sì", "no", "forse"], "label": n % 3}

@@ -80,12 +80,20 @@ def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
     notes = []
     for name, source in manifest.sources.items():
         own = [tally for tally in manifest.counts if tally.source == name]
-        if unreadable := sum(tally.documents for tally in own if tally.outcome == "unreadable"):
+        unreadable = Counter[str | None]()
+        for tally in (tally for tally in own if tally.outcome == "unreadable"):
+            unreadable[tally.reason] += tally.documents
+        if unreadable:
+            causes = listing(f"{reason} {n:,}" for reason, n in unreadable.most_common())
             notes.append(
-                f"{name}: {unreadable:,} unreadable; the ledger gives file, line and cause."
+                f"{name}: {unreadable.total():,} unreadable ({causes}); the ledger gives file, "
+                "line and cause."
             )
+        if source.unmatched:
+            notes.append(f"{name}: in its table, but not found: {listing(source.unmatched, 5)}")
         if source.skipped:
-            notes.append(f"{name}: skipped, in no known format: {listing(source.skipped, 5)}")
+            count, names = len(source.skipped), listing(source.skipped, 5)
+            notes.append(f"{name}: {count:,} skipped, in no known format: {names}")
         if source.empty:
             notes.append(f"{name}: empty files: {listing(source.empty, 5)}")
     strange = {t.section or "" for t in manifest.counts if t.reason == "unknown_section"}

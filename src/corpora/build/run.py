@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import loky
 import numpy as np
 
 from corpora.audit.checks import check_corpus
 from corpora.audit.summary import Summary, summarise
-from corpora.build.scan import Inputs
+from corpora.build.cleaning import Cleaning
+from corpora.build.inputs import Inputs, find_inputs
+from corpora.build.scan import scan_sources
 from corpora.build.write import write_corpus
-from corpora.clean.identifiers import model_file
 from corpora.compiled import Array
 from corpora.dedup.bands import Banding
 from corpora.dedup.survivors import find_duplicates
@@ -22,13 +22,12 @@ from corpora.engine.fingerprint import code_fingerprint, fingerprint, library_ve
 from corpora.engine.workshop import Workshop
 from corpora.errors import CorporaError, InputError, QuotaError, listing, without_secrets
 from corpora.progress import Progress
-from corpora.read.files import find_files
-from corpora.read.source import named_fields
 from corpora.recipe.designs import section_key
-from corpora.recipe.model import Recipe
+from corpora.recipe.model import Recipe, as_recipe
 from corpora.sample.fates import DECISION, UNDECIDED, VERDICTS, Fate
 from corpora.sample.heldout import choose_heldout
 from corpora.sample.selection import select
+from corpora.sections.examples import require_labelled_text
 from corpora.store.catalog import Catalog
 from corpora.store.folder import CorpusFolder
 from corpora.store.manifest import MANIFEST, Loss, Manifest, TokenizerRecord
@@ -67,30 +66,30 @@ def build_corpus(
     Raises `InputError` for a wrong recipe or input, `QuotaError` if the design cannot be met, and
     `CorporaError` if the work fails. An earlier corpus in `out` is then left as it was.
     """
-    recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
+    recipe = as_recipe(recipe)
     if "://" in str(out):
         raise InputError(f"{out}: a corpus is written to a local folder. Give --out a path.")
     if workers is not None and workers < 1:
         raise InputError("workers must be 1 or more.")
-    path, processes = Path(out).absolute(), workers or loky.cpu_count()
-    for source in recipe.sources:
-        named_fields(source)  # Refuses a wrong `where` before any work.
-    inventories = [find_files(source, recipe.folder, path) for source in recipe.sources]
-    model = model_file(recipe.language.model, recipe.folder) if recipe.language.model else None
+    path = Path(out).absolute()
+    inventories = find_inputs(recipe, path)
+    if recipe.learns_sections:
+        require_labelled_text(recipe)
     try:
         with (
             CorpusFolder.claim(path) as folder,
-            Workshop(stages or folder.work, processes, progress or Progress()) as workshop,
+            Workshop(stages or folder.work, workers, progress) as workshop,
         ):
             name = recipe.tokenizer.name
             tokenizer = load_tokenizer(workshop, recipe, name) if name else None
-            inputs = Inputs(workshop, recipe, inventories, model)
+            cleaning = Cleaning(workshop, recipe)
+            inputs = Inputs(workshop, recipe, inventories)
             given = tokenizer and (checksum(tokenizer.path), tokenizer.eos)
-            key = fingerprint(code_fingerprint(), recipe, inputs.records, inputs.models, given)
+            key = fingerprint(code_fingerprint(), recipe, inputs.records, cleaning.models, given)
             if manifest := folder.current(key):
                 inputs.clear_scratch()
                 return Built(path, manifest, up_to_date=True)
-            manifest = _build(workshop, recipe, inputs, tokenizer, key, folder.staging())
+            manifest = _build(workshop, inputs, cleaning, tokenizer, key, folder.staging())
             folder.publish()
             workshop.prune()
             return Built(path, manifest, up_to_date=False)
@@ -103,13 +102,13 @@ def build_corpus(
 
 def _build(
     workshop: Workshop,
-    recipe: Recipe,
     inputs: Inputs,
+    cleaning: Cleaning,
     tokenizer: SavedTokenizer | None,
     key: str,
     target: Path,
 ) -> Manifest:
-    scan = inputs.scan()
+    recipe, scan = inputs.recipe, scan_sources(workshop, inputs, cleaning)
     catalog = scan.catalog
     decisions = np.zeros(len(catalog.rows), DECISION)
     fates = decisions["fate"]
@@ -149,7 +148,7 @@ def _build(
         design={spellings.get(section_key(s), s): n for s, n in recipe.selection().design.items()},
         tolerance=recipe.tolerance,
         tokenizer=TokenizerRecord.model_validate(tokenizer, from_attributes=True),
-        models=inputs.models,
+        models=cleaning.models,
         libraries=library_versions(),
         sources=inputs.records,
         counts=counts,

@@ -2,10 +2,11 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpora.compiled import Array, compiled, text_buffers
 from corpora.errors import InputError
@@ -19,7 +20,7 @@ class Identifier(Protocol):
         """For each text, an index into `labels` and a probability."""
 
 
-def model_file(model: str, folder: Path) -> Path:
+def model_file(model: str, folder: Path, key: str = "language.model") -> Path:
     """Where a fastText model is: a path from `folder`, or [hf://]OWNER/NAME[/FILE] on the hub."""
     local = folder / Path(model).expanduser()
     if local.is_file():
@@ -28,7 +29,7 @@ def model_file(model: str, folder: Path) -> Path:
     names_a_file = local.suffix in (".bin", ".ftz") and not model.startswith("hf://")
     if len(parts) < 2 or names_a_file:
         raise InputError(
-            f"language.model: there is no file {local}. Give a fastText model's path, or "
+            f"{key}: there is no file {local}. Give a fastText model's path, or "
             "hf://OWNER/NAME/FILE."
         )
     return hub_file("/".join(parts[:2]), parts[2] if len(parts) > 2 else "model.bin")
@@ -40,18 +41,30 @@ def identifier(model: Path | None, version: str = "") -> Identifier:
     return FastText(model) if model else Langid()
 
 
+def load_fasttext(path: Path) -> Any:
+    import fasttext
+
+    try:
+        return fasttext.load_model(str(path))
+    except (ValueError, MemoryError):
+        raise InputError(f"{path}: not a fastText model. Name a .bin or .ftz file.") from None
+
+
 class FastText:
-    """Any fastText model whose labels are language codes, such as GlotLID or lid.176."""
+    """Any fastText classifier. Those of languages, such as GlotLID, have codes as labels."""
 
     def __init__(self, path: Path) -> None:
-        import fasttext
-
-        try:
-            self._model = fasttext.load_model(str(path))
-        except (ValueError, MemoryError):
-            raise InputError(f"{path}: not a fastText model. Correct `language.model`.") from None
+        self._model = load_fasttext(path)
         self._index = {label: index for index, label in enumerate(self._model.get_labels())}
         self.labels = [label.removeprefix("__label__") for label in self._index]
+
+    def probabilities(self, texts: pa.LargeStringArray) -> Array:
+        """A column for each label."""
+        lines = pc.replace_substring(texts, "\n", " ").to_pylist()
+        table = np.zeros((len(lines), len(self.labels)))
+        for row, labels, scores in zip(table, *self._model.predict(lines, k=-1), strict=True):
+            row[[self._index[label] for label in labels]] = scores
+        return table.clip(max=1)
 
     def identify(self, texts: pa.LargeStringArray) -> tuple[Array, Array]:
         labels, probabilities = self._model.predict(texts.to_pylist())

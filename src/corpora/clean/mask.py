@@ -21,7 +21,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 class Mask(BatchStep):
     """Masks the given kinds. The language tells which country's phone numbers to expect."""
 
-    name = "mask"
+    name, sees_dropped = "mask", True
 
     def __init__(self, language: str, kinds: Iterable[PersonalData] = tuple(DETECTORS)) -> None:
         super().__init__()

@@ -46,10 +46,26 @@ def measure(texts: pa.LargeStringArray, stop_words: str = "") -> Measured:
 
 def word_hashes(text: str) -> Array:
     """The hash of each word, as the measures and signatures see it."""
-    data, offsets = text_buffers(pa.array([text], TEXT))
-    cuts = Cuts.for_bytes(len(data))
-    tally = cut(data, 0, int(offsets[1]), character_table(), cuts)
-    return cuts.words[: tally.words]
+    return words_of(pa.array([text], TEXT))[0]
+
+
+def words_of(texts: pa.LargeStringArray) -> tuple[Array, Array]:
+    """The word hashes of all texts, and the offsets that part them."""
+    data, offsets = text_buffers(texts)
+    cuts = Cuts.for_bytes(int(np.diff(offsets).max(initial=0)))
+    return _all_words(data, offsets, character_table(), cuts)
+
+
+@compiled
+def _all_words(data: Array, offsets: Array, table: Array, cuts: Cuts) -> tuple[Array, Array]:
+    words = np.empty(offsets[-1] - offsets[0], np.uint64)
+    ends = np.zeros(len(offsets), np.int64)
+    for document in range(len(offsets) - 1):
+        count = cut(data, offsets[document], offsets[document + 1], table, cuts).words
+        ends[document + 1] = ends[document] + count
+        for word in range(count):
+            words[ends[document] + word] = cuts.words[word]
+    return words[: ends[-1]], ends
 
 
 @cache

@@ -55,6 +55,6 @@ def thresholds_in(batch: Batch, rules: RuleBook) -> Iterator[tuple[Array, Thresh
     if not rules.sections:
         yield np.ones(len(batch.documents), bool), rules.default
         return
-    sections = batch.documents["section"]
+    sections = batch.documents["section"].fill_null("")
     for section in sections.unique().to_pylist():
         yield pc.equal(sections, section).to_numpy(False), rules.thresholds(section)

@@ -5,7 +5,8 @@ from typing import Any, cast
 
 import click
 
-from corpora.cli.corpus import audit, build
+from corpora.cli.corpus import audit, build, init
+from corpora.cli.sections import sections
 from corpora.errors import CorporaError
 
 _PLUGINS = "corpora.commands"
@@ -43,5 +44,5 @@ def main() -> None:
     """
 
 
-main.add_command(build)
-main.add_command(audit)
+for command in (init, build, audit, sections):
+    main.add_command(command)

@@ -22,7 +22,7 @@ PERMUTATIONS = _permutations()
 
 
 @inlined
-def _run_hash(words: Array, start: int, stop: int) -> np.uint64:
+def run_hash(words: Array, start: int, stop: int) -> np.uint64:
     digest = np.uint64(0)
     for index in range(start, stop):
         digest = (digest + words[np.uint64(index)]) * _BASE
@@ -33,10 +33,10 @@ def _run_hash(words: Array, start: int, stop: int) -> np.uint64:
 def shingle_hashes(words: Array) -> Array:
     """A 32-bit hash of each run of five words; a shorter text is one run."""
     if len(words) < SHINGLE_WORDS:
-        return np.full(1, _run_hash(words, 0, len(words)) >> np.uint64(32), np.uint32)
+        return np.full(1, run_hash(words, 0, len(words)) >> np.uint64(32), np.uint32)
     shingles = np.empty(len(words) - SHINGLE_WORDS + 1, np.uint32)
     for start in range(len(shingles)):
-        shingles[start] = _run_hash(words, start, start + SHINGLE_WORDS) >> np.uint64(32)
+        shingles[start] = run_hash(words, start, start + SHINGLE_WORDS) >> np.uint64(32)
     return shingles
 
 
@@ -68,7 +68,7 @@ def fingerprint_passages(words: Array, out: Array, filled: int) -> int:
     if count < 1:
         return filled
     hashes = np.empty(count, np.uint64)
-    hashes[0], oldest_weight = _run_hash(words, 0, PASSAGE_WORDS), np.uint64(1)
+    hashes[0], oldest_weight = run_hash(words, 0, PASSAGE_WORDS), np.uint64(1)
     for _ in range(PASSAGE_WORDS):
         oldest_weight *= _BASE
     for start in range(1, count):

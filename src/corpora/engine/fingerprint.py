@@ -18,7 +18,8 @@ from corpora.disk import checksum
 _LIBRARIES = (
     *("corpora", "datatrove", "pyarrow", "polars", "numba", "numpy", "ftfy", "regex"),
     *("py3langid", "fasttext-community", "phonenumbers", "python-stdnum"),
-    *("tokenizers", "gigatoken"),
+    *("tokenizers", "gigatoken", "lxml", "pypdfium2", "trafilatura", "markdown-it-py"),
+    *("fastwarc", "publicsuffixlist"),
 )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import loky
+
 from corpora.engine.fingerprint import code_fingerprint, fingerprint
 from corpora.engine.local import PooledExecutor
 from corpora.engine.task import Stage, Task
@@ -14,11 +16,11 @@ from corpora.progress import Progress
 class Workshop:
     """Use as a context manager, so that workers stop with the build."""
 
-    def __init__(self, folder: Path, workers: int, progress: Progress) -> None:
+    def __init__(self, folder: Path, workers: int | None, progress: Progress | None) -> None:
         self.folder = folder / "stages"
         self.tasks_run = 0
-        self._progress = progress
-        self._executor = PooledExecutor(workers, folder)
+        self._progress = progress or Progress()
+        self._executor = PooledExecutor(workers or loky.cpu_count(), folder)
         self._in_use: set[Path] = set()
 
     def __enter__(self) -> "Workshop":

@@ -32,21 +32,33 @@ class Condition:
         try:
             result = frame.select(self._expression).to_series()
         except pl.exceptions.PolarsError as error:
-            if not any(values.null_count == rows for values in columns.values()):
-                raise self._error(str(error)) from None
-            # A field that these rows lack has no type, and may have been meant as text.
-            result = self._with_text_for_nulls(frame)
+            result = self._with_types_guessed(frame, error)
         if result.dtype not in (pl.Boolean, pl.Null):
             raise self._error("the result is not true or false")
         return np.broadcast_to(result.cast(pl.Boolean).fill_null(False).to_numpy(), rows)
 
-    def _with_text_for_nulls(self, frame: pl.DataFrame) -> pl.Series:
-        try:
-            return frame.cast({pl.Null: pl.String}).select(self._expression).to_series()
-        except pl.exceptions.StructFieldNotFoundError:
-            return pl.Series([None])
-        except pl.exceptions.PolarsError as error:
-            raise self._error(str(error)) from None
+    def _with_types_guessed(self, frame: pl.DataFrame, error: Exception) -> pl.Series:
+        """A CSV's numbers are strings, and a field that these rows lack has no type at all."""
+        lacking = [column.name for column in frame if column.null_count() == len(frame)]
+        numbers = [
+            number
+            for column in frame.select(pl.col(pl.String))
+            if (number := column.str.strip_chars().cast(pl.Float64, strict=False)).null_count()
+            == column.null_count()
+        ]
+        numeric = frame.with_columns(numbers)
+        for guess in (
+            numeric,
+            *(f.cast(dict.fromkeys(lacking, pl.String)) for f in (frame, numeric)),
+        ):
+            try:
+                return guess.select(self._expression).to_series()
+            except pl.exceptions.StructFieldNotFoundError:
+                if lacking:
+                    return pl.Series([None])
+            except pl.exceptions.PolarsError:
+                continue
+        raise self._error(str(error)) from None
 
     def _error(self, problem: str) -> InputError:
         return InputError(

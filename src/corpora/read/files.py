@@ -6,7 +6,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -16,18 +16,14 @@ import pyarrow as pa
 
 from corpora.engine.fingerprint import fingerprint, stamp
 from corpora.errors import InputError, listing
-from corpora.recipe.model import Format, Source
+from corpora.read.formats import FORMATS, kind_of
+from corpora.read.hub_layouts import language_folder
+from corpora.recipe.model import Recipe
+from corpora.recipe.source import Format, Source
 
-FORMATS: dict[str, Format] = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".txt": "text",
-    ".text": "text",
-}
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
+_HUB_HINT = " A data set is hf://datasets/OWNER/NAME, and a gated one needs HF_TOKEN."
+# The size, the version and perhaps the digest of each path.
+_Found = dict[str, tuple[int, str, str | None]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,29 @@ class InputFile:
     encoding: str | None
     filesystem: Any = None
     """An fsspec file system, unless the file is local."""
+    text_field: str = "text"
+    stated_format: Format | None = None
+    sha256: str | None = None
+    """Its digest, where the server tells it."""
+    archive: "InputFile | None" = None
+    """The archive that it was copied out of."""
+    added_fields: dict[str, Any] = field(default_factory=dict)
+    """What the source's side table says of it."""
+
+    @property
+    def place(self) -> str:
+        """What to call it in a message."""
+        if not self.archive:
+            return self.path
+        return self.archive.path + self.name.removeprefix(self.archive.name)
+
+    def member(
+        self, path: str, name: str, size: int, kind: Format, compression: str | None
+    ) -> "InputFile":
+        """A file that this one holds."""
+        own: dict[str, Any] = {"path": path, "name": name, "size": size, "format": kind}
+        archive = self.archive or self
+        return replace(self, compression=compression, filesystem=None, archive=archive, **own)
 
     @contextmanager
     def open(self) -> Iterator[pa.NativeFile]:
@@ -57,7 +76,7 @@ class InputFile:
                 yield stream
         except UnicodeError:
             raise InputError(
-                f"{self.path}: not valid {self.encoding or 'UTF-8'}. Correct the source's "
+                f"{self.place}: not valid {self.encoding or 'UTF-8'}. Correct the source's "
                 "`encoding`."
             ) from None
         except (OSError, pa.ArrowException) as error:
@@ -72,7 +91,7 @@ class InputFile:
     def damaged(self, cause: str) -> InputError:
         """The error for a file that cannot be read to its end."""
         return InputError(
-            f"{self.path}: cannot be read to its end; it is truncated, corrupt or not "
+            f"{self.place}: cannot be read to its end; it is truncated, corrupt or not "
             f"{self.compression or self.format} ({cause}). Fetch it again, or move it out of the "
             "source."
         )
@@ -89,38 +108,44 @@ class Inventory:
     files: list[InputFile]
     skipped: list[str]
     """Names of the files in no known format."""
+    folder: str
+    """What the files' names are relative to."""
 
 
-def find_files(source: Source, folder: Path, out: Path | None = None) -> Inventory:
+def find_files(source: Source, recipe: Recipe, out: Path | None = None) -> Inventory:
     """The source's files in order of name, leaving out hidden ones and the folder `out`."""
     try:
         if "://" in source.path and not source.path.startswith("file://"):
             filesystem, pattern = fsspec.url_to_fs(source.path)
+            if source.path.startswith("hf://"):
+                pattern = language_folder(filesystem, pattern, recipe.language.code)
             root, found = _remote(filesystem, pattern)
         else:
             filesystem, pattern = None, os.path.expanduser(source.path.removeprefix("file://"))
-            root, found = _local(pattern, folder, out)
+            root, found = _local(pattern, recipe.folder, out)
     except Exception as error:  # Each fsspec back end has exceptions of its own.
         raise InputError(
             f"Source '{source.name}': cannot list {source.path} ({error}). Check the path, and "
-            "that you may read it."
+            "that you may read it." + _HUB_HINT * source.path.startswith("hf://")
         ) from None
     files, skipped = [], []
-    for path, (size, version) in sorted(found.items()):
+    table = source.metadata and os.path.normpath(recipe.resolve(source.metadata))
+    for path, (size, version, digest) in sorted(found.items()):
         # The query of a web address is no part of the name, and may hold a key.
         name = posixpath.relpath(_without_query(path), root or ".")
         name = os.fsencode(name).decode(errors="backslashreplace")
-        stem, suffix = posixpath.splitext(name.lower())
-        compression = COMPRESSIONS.get(suffix)
-        kind = source.format or FORMATS.get(posixpath.splitext(stem)[1] if compression else suffix)
-        if kind is None:
-            skipped.append(name)
+        if table and os.path.normpath(path) == table:
+            continue
+        if kind := kind_of(name, source.format):
+            details = (source.encoding, filesystem, source.text, source.format, digest)
+            files.append(
+                InputFile(path, name, size, version, kind.format, kind.compression, *details)
+            )
         else:
-            details = (kind, compression, source.encoding, filesystem)
-            files.append(InputFile(path, name, size, version, *details))
+            skipped.append(name)
     if not files:
         raise InputError(f"Source '{source.name}': {_why_empty(source, root, skipped, filesystem)}")
-    return Inventory(files, skipped)
+    return Inventory(files, skipped, root)
 
 
 def _without_query(path: str) -> str:
@@ -133,7 +158,7 @@ def _fixed_part(pattern: str) -> str:
     return pattern
 
 
-def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, dict[str, tuple[int, str]]]:
+def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, _Found]:
     if os.path.exists(whole := os.path.join(folder, pattern)):
         root, matches = whole if os.path.isdir(whole) else os.path.dirname(whole), [pattern]
     else:
@@ -141,13 +166,13 @@ def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, dict[str,
         matches = glob.glob(pattern, root_dir=folder, recursive=True)
     seen = {os.path.realpath(out)} if out else set()
     inside_out = (os.path.realpath(out) + os.sep,) if out else ()
-    found = {}
+    found: _Found = {}
     waiting = sorted((os.path.join(folder, match) for match in matches), reverse=True)
     while waiting:
         path = waiting.pop()
         if not os.path.isdir(path):
             if not os.path.realpath(os.path.dirname(path)).startswith(inside_out):
-                found[path] = (os.path.getsize(path), stamp(path))
+                found[path] = (os.path.getsize(path), stamp(path), None)
         elif (real := os.path.realpath(path)) not in seen:
             seen.add(real)
             names = sorted((name for name in os.listdir(path) if name[0] != "."), reverse=True)
@@ -155,19 +180,20 @@ def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, dict[str,
     return root, found
 
 
-def _remote(filesystem: Any, pattern: str) -> tuple[str, dict[str, tuple[int, str]]]:
+def _remote(filesystem: Any, pattern: str) -> tuple[str, _Found]:
     if glob.has_magic(_without_query(pattern)):
         root, entries = _fixed_part(pattern), filesystem.glob(pattern, detail=True)
     elif (entry := filesystem.info(pattern))["type"] == "file":
         root, entries = posixpath.dirname(_without_query(pattern)), {pattern: entry}
     else:
         root, entries = pattern, filesystem.find(pattern, detail=True)
-    found = {}
+    found: _Found = {}
     for path, entry in entries.items():
         if entry["type"] == "file" and not posixpath.basename(path).startswith("."):
             version = {key: str(entry[key]) for key in _VERSION_KEYS if entry.get(key)}
             # With no sign of its version, a file is read again each time.
-            found[path] = (entry["size"] or 0, fingerprint(entry["size"], version or uuid4().hex))
+            mark = fingerprint(entry["size"], version or uuid4().hex)
+            found[path] = (entry["size"] or 0, mark, getattr(entry.get("lfs"), "sha256", None))
     return root, found
 
 

@@ -69,7 +69,7 @@ def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
 def _parse(file: InputFile, number: int, line: bytes) -> Row:
     if number == 1 and _ARRAY_OF_OBJECTS.match(line):
         raise InputError(
-            f"{file.path}: this is one JSON array, and not JSON Lines. Write one object a line, "
+            f"{file.place}: this is one JSON array, and not JSON Lines. Write one object a line, "
             "as `jq -c '.[]'` does."
         )
     try:
@@ -79,7 +79,7 @@ def _parse(file: InputFile, number: int, line: bytes) -> Row:
         if b"\0" in line[:4] or not _is_utf8(line):
             return Row(number, {}, 0, ("encoding", "not UTF-8; set `encoding` if all lines are so"))
         if b"}\r{" in line:
-            raise InputError(f"{file.path}: its lines end in CR alone. Save it with LF.") from None
+            raise InputError(f"{file.place}: its lines end in CR alone. Save it with LF.") from None
         if problem.startswith("EOF") and not line.endswith(b"\n") and line[:1] == b"{":
             raise file.damaged(f"it ends in the middle of line {number}") from None
         return Row(number, {}, 0, ("invalid_json", problem))
@@ -116,7 +116,7 @@ def _rest_of_line(file: InputFile, lines: io.BufferedReader, start: bytes) -> It
         length += len(block)
         if length > MAX_LINE_BYTES:
             raise InputError(
-                f"{file.path}: a line is longer than 1 GiB, so this is not JSON Lines. "
+                f"{file.place}: a line is longer than 1 GiB, so this is not JSON Lines. "
                 "Write one JSON object a line."
             )
         yield block

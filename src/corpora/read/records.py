@@ -13,8 +13,9 @@ from corpora.batch import BATCH_BYTES, BATCH_ROWS
 from corpora.errors import InputError
 from corpora.read.fields import MAX_FIELDS
 from corpora.read.files import InputFile
+from corpora.read.formats import WITH_OWN_FIELDS
 from corpora.read.pieces import Piece, Row
-from corpora.read.survey import READERS
+from corpora.read.survey import reader
 
 Values: TypeAlias = Sequence[Any] | pa.Array
 
@@ -54,21 +55,20 @@ class Records:
         return None
 
 
-def read_records(
-    pieces: Iterable[tuple[InputFile, Piece]], scratch: Path, text_field: str
-) -> Iterator[Records]:
+def read_records(pieces: Iterable[tuple[InputFile, Piece]], scratch: Path) -> Iterator[Records]:
     """Batches of records; rows of small files share a batch."""
     waiting: list[tuple[InputFile, Row]] = []
     size = 0
     for file, piece in pieces:
         next_row = piece.first_row
-        for item in READERS[file.format].read(file, piece, scratch):
+        for item in reader(file).read(file, piece, scratch):
             if isinstance(item, pa.RecordBatch):
                 yield _from_arrow(file, next_row, item)
                 next_row += len(item)
                 continue
-            if file.format == "text" and item.fields:
-                item.fields[text_field] = item.fields.pop("text")
+            if file.format not in WITH_OWN_FIELDS and "text" in item.fields:
+                item.fields[file.text_field] = item.fields.pop("text")
+            item.fields.update(file.added_fields)
             waiting.append((file, item))
             size += item.size
             if size >= BATCH_BYTES or len(waiting) >= BATCH_ROWS:
@@ -104,6 +104,7 @@ def _from_arrow(file: InputFile, first_row: int, batch: pa.RecordBatch) -> Recor
         while name in records.fields:
             name += "_"
         records.fields[name] = values
+    records.fields |= {name: [value] * len(batch) for name, value in file.added_fields.items()}
     return records
 
 
@@ -118,6 +119,6 @@ def _is_valid(values: pa.Array) -> bool:
 def _check_width(file: InputFile, fields: int) -> None:
     if fields > MAX_FIELDS:
         raise InputError(
-            f"{file.path}: its documents have over {MAX_FIELDS:,} different fields. "
+            f"{file.place}: its documents have over {MAX_FIELDS:,} different fields. "
             "Move those that vary into one nested field."
         )

@@ -15,9 +15,10 @@ from corpora.errors import InputError, listing
 from corpora.read.condition import Condition
 from corpora.read.fields import as_column, as_text, stored_name, utf8_or_none
 from corpora.read.files import InputFile
+from corpora.read.labels import given_sections, trimmed
 from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece
 from corpora.read.records import Records, Values, read_records
-from corpora.recipe.model import Column, Source
+from corpora.recipe.source import Column, Source
 
 FEW_UNREADABLE = 10
 
@@ -47,18 +48,23 @@ class SourceReader(PipelineStep):  # type: ignore[misc]
     type, name = "corpora", "read"
 
     def __init__(
-        self, source: Source, pieces: Sequence[tuple[InputFile, Piece]], scratch: Path
+        self,
+        source: Source,
+        pieces: Sequence[tuple[InputFile, Piece]],
+        scratch: Path,
+        min_confidence: float,
     ) -> None:
         super().__init__()
         self.source, self.pieces, self.scratch = source, pieces, scratch
+        self.min_confidence = min_confidence
         self.fields_seen: dict[str, None] = {}
         self.rows = 0
 
     def run(self, data: None = None, rank: int = 0, world_size: int = 1) -> Iterator[Batch]:
         source = self.source
         condition = Condition(source.name, source.where) if source.where else None
-        named = named_fields(source)
-        for records in read_records(self.pieces, self.scratch, source.text):
+        named, self.fields_seen, self.rows = named_fields(source), {}, 0
+        for records in read_records(self.pieces, self.scratch):
             found = [name for name in named if records.find(name) is not None]
             self.fields_seen |= dict.fromkeys([*records.fields, *found])
             self.rows += len(records.rows)
@@ -80,7 +86,8 @@ class SourceReader(PipelineStep):  # type: ignore[misc]
         if condition:
             operands = {name: _operand(records.find(name), count) for name in condition.fields}
             batch.drop(~condition.holds(operands, count)[~unreadable], "where")
-        batch.drop(batch.documents["section"].is_null().to_numpy(False), "no_section")
+        if not self.source.is_auto:
+            batch.drop(batch.documents["section"].is_null().to_numpy(False), "no_section")
         return batch
 
     def _identified(self, records: Records) -> dict[str, pa.Array]:
@@ -93,20 +100,23 @@ class SourceReader(PipelineStep):  # type: ignore[misc]
         def label(value: str | Column) -> pa.Array:
             if isinstance(value, str):
                 return pa.repeat(pa.scalar(value, TEXT), count)
-            labels = pc.utf8_trim_whitespace(strings(value.column))
-            return pc.if_else(pc.equal(labels, ""), None, labels)
+            return trimmed(strings(value.column))
 
+        licence = label(source.license)
+        if source.metadata:
+            per_file = pa.array([file.added_fields.get("license") for file in records.files], TEXT)
+            licence = pc.coalesce(per_file, licence)
         names = [file.name for file in records.files]
         places = (f"{source.name}\0{n}\0{row}" for n, row in zip(names, records.rows, strict=True))
         return {
             "id": pa.array([xxhash.xxh3_128_hexdigest(place.encode()) for place in places]),
             "text": self._texts(records),
-            "section": label(source.section),
+            **given_sections(source, records, self.min_confidence),
             "source": label(source.name),
             "source_id": strings(source.id or "id"),
             "source_file": pa.array(names, TEXT),
             "source_row": pa.array(records.rows, pa.int64()),
-            "license": label(source.license).fill_null("unknown"),
+            "license": licence.fill_null("unknown"),
             "url": strings(source.url or "url"),
             "group_key": label(Column(column=source.group)) if source.group else strings(None),
         }
@@ -117,7 +127,7 @@ class SourceReader(PipelineStep):  # type: ignore[misc]
         values = records.find(name)
         if values is None:
             if count - len(records.faults) > FEW_UNREADABLE:
-                raise missing_field(self.source, name, records.files[0].path, records.fields)
+                raise missing_field(self.source, name, records.files[0].place, records.fields)
             values = [None] * count
         texts = _only_strings(values)
         sizes = pc.binary_length(texts).fill_null(-1).to_numpy()
@@ -131,7 +141,7 @@ class SourceReader(PipelineStep):  # type: ignore[misc]
         names = [source.text, source.id or "id", source.url or "url"]
         # A field such as `genre` stays as it was; one named `section` would be there twice.
         for key, value in (("section", source.section), ("license", source.license)):
-            if value == Column(column=key):
+            if source.metadata or (isinstance(value, Column) and value.column == key):
                 names.append(key)
         taken = {found[0] for name in names if (found := records.spellings(name))}
         return taken.union(records.spellings(source.text))

@@ -1,6 +1,6 @@
 """The recipe: every key that a user can write, with its default."""
 
-import codecs
+import os
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self, get_args
@@ -10,19 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 from corpora.errors import suggestion
 from corpora.recipe.designs import parse_design, section_key
 from corpora.recipe.languages import standard_code
-from corpora.recipe.rules import Kind, RuleBook, parse_overrides, rule_book
-from corpora.settings import AnyCase, Count, Settings, SettingsFile, Slurm, parse_count, short_for
+from corpora.recipe.rules import RuleBook, rule_book
+from corpora.recipe.source import AUTO, Labels, RuleOverrides, Source
+from corpora.settings import Count, Settings, SettingsFile, Slurm, parse_count, short_for
 
 PersonalData = Literal["email", "phone", "iban", "codice_fiscale", "ip"]
-Format = Literal["jsonl", "parquet", "text"]
-
-
-def _text_or_column(value: Any) -> "str | Column":
-    if isinstance(value, str) and value.strip():
-        return value.strip()
-    if isinstance(value, dict | Column):
-        return Column.model_validate(value)
-    raise ValueError("expected a name, or {column: FIELD}")
 
 
 def _size(value: Any) -> int | Literal["max"]:
@@ -45,30 +37,11 @@ def _kinds(value: Any) -> Any:
     return [] if str(value).lower() == "none" else value
 
 
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(f"unknown encoding '{name}'. Try utf-8, cp1252 or utf-16.") from None
-    return codecs.lookup(name).name
-
-
-_Overrides = Annotated[
-    Any,
-    PlainValidator(
-        parse_overrides, json_schema_input_type=dict[str, float | Literal["none"]] | Literal["none"]
-    ),
-]
-
-
-class Column(Settings):
-    """A value that each document brings in one of its fields."""
-
-    column: str
-    """The field; `metadata.genre` reaches into a nested one."""
-
-
-_TextOrColumn = Annotated[str | Column, BeforeValidator(_text_or_column)]
+_Percentage = Annotated[str, BeforeValidator(_percentage, json_schema_input_type=str | Literal[0])]
+_OneOrMore = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value,
+    json_schema_input_type=str | list[str],
+)
 
 
 class Language(Settings):
@@ -99,57 +72,35 @@ class Tokenizer(Settings):
         return self
 
 
+class Classifier(Settings):
+    """How sources with `section: auto` are sorted."""
+
+    model: str | None = None
+    """A model from `corpora sections train`, any fastText model of sections, or `none`."""
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    """Below this a document gets no section. If absent: 0.35 for six sections, 0.61 for two."""
+    labels: Annotated[list[str], _OneOrMore] = []
+    """Sheets from `corpora sections sample`, filled in, to learn from too."""
+
+
+class MaxShare(Settings):
+    """The largest part of a section's tokens that one domain or author may have."""
+
+    domain: _Percentage | None = None
+    """For a registered domain, such as repubblica.it."""
+    author: _Percentage | None = None
+    """For one value of the `author` field."""
+
+
 class Filters(Settings):
     """Overrides of the quality rules, for all sources of a kind or all documents of a section."""
 
-    web: _Overrides = None
+    web: RuleOverrides = None
     """Overrides for web sources."""
-    edited: _Overrides = None
+    edited: RuleOverrides = None
     """Overrides for edited sources."""
-    sections: dict[str, _Overrides] = {}
+    sections: dict[str, RuleOverrides] = {}
     """Overrides for each section."""
-
-
-class Source(Settings):
-    """Files that share an origin and the way they are treated."""
-
-    name: str = Field(min_length=1)
-    """A name, unique in the recipe. It is part of each document's id."""
-    path: str = Field(min_length=1)
-    """A file, folder or glob; local or any fsspec URL."""
-    kind: Annotated[Kind, AnyCase]
-    """`edited` for published text, `web` for crawled pages."""
-    section: _TextOrColumn = "general"
-    """The section of its documents. Only a `natural` design can do without."""
-    license: _TextOrColumn = "unknown"
-    """The licence of its documents."""
-    filters: _Overrides = None
-    """`none`, or overrides of the rules that go with its kind."""
-    share: bool = False
-    """Whether its text may be shown or passed on."""
-    where: str | None = None
-    """A SQL condition on the input's fields; other documents are rejected."""
-    group: str | None = None
-    """The field that ties chapters or versions together, so that they are held out as one."""
-    text: str = "text"
-    """The field that holds the text."""
-    id: str | None = None
-    """The field that holds the input's own id; `id` if there is one."""
-    url: str | None = None
-    """The field that holds the URL; `url` if there is one."""
-    priority: int | None = Field(default=None, ge=-1000, le=1000)
-    """Higher priorities fill quotas first. The default is 1 for edited and 0 for web."""
-    cap: Count | None = None
-    """The most tokens to take from this source, before repeats."""
-    format: Annotated[Format, AnyCase] | None = None
-    """The format of all its files, when their names do not tell."""
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    """The encoding of its JSONL or text files."""
-
-    @property
-    def fill_priority(self) -> int:
-        """`priority`, or the default for the kind."""
-        return int(self.kind == "edited") if self.priority is None else self.priority
 
 
 _Design = Annotated[
@@ -185,9 +136,7 @@ class Recipe(SettingsFile):
     """Tokens in the corpus, or `max` for the largest that the design allows."""
     tokenizer: Annotated[Tokenizer, short_for("name", Tokenizer)] = Tokenizer(train=32768)
     """A tokenizer file or hub name, or `{train: SIZE}`."""
-    heldout: Annotated[
-        str, BeforeValidator(_percentage, json_schema_input_type=str | Literal[0])
-    ] = "0.5%"
+    heldout: _Percentage = "0.5%"
     """The part of each section that is kept for validation."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Decides which documents are held out and which fill the quotas."""
@@ -204,6 +153,16 @@ class Recipe(SettingsFile):
     """The estimated Jaccard similarity from which documents are duplicates; 0.75 if absent."""
     filters: Filters = Filters()
     """Overrides of the quality rules."""
+    classifier: Annotated[Classifier, short_for("model", Classifier)] = Classifier()
+    """A section classifier's file, or a block of settings. Without a file, one is trained."""
+    url_rules: dict[str, Annotated[list[str], _OneOrMore]] = {}
+    """For each section, the domains and URL patterns whose `auto` pages belong to it."""
+    blocked_domains: Annotated[list[str], _OneOrMore] = []
+    """Domains, or files that list them, whose pages are rejected."""
+    max_share: MaxShare = MaxShare()
+    """Caps on any one domain's or author's share of a section."""
+    decontaminate: Annotated[list[str], _OneOrMore] = []
+    """Benchmark files or lm-eval tasks; a document that holds a question is rejected."""
     sources: list[Source] = Field(min_length=1, max_length=60_000)
     """The inputs. Among duplicates of one kind, the earlier source wins."""
     arm: Arm | None = None
@@ -218,18 +177,18 @@ class Recipe(SettingsFile):
             raise ValueError(f"{uses} sources are named '{name}'. Give each its own name.")
         for source in self.sources:
             place = f"sources[{source.name}].section"
-            if source.section == "auto":
-                raise ValueError(f"{place}: 'auto' is not available. Name a section or a column.")
-            if self.design and "section" not in source.model_fields_set:
+            stated = "section" in source.model_fields_set
+            if self.design and not stated and not source.metadata:
                 raise ValueError(f"{place}: this key is required; add it")
-            if isinstance(source.section, str):
-                self._check_section(place, source.section)
-        if self.repeat and not self.design:
-            raise ValueError(
-                "repeat: `natural` has no quotas to fill. Remove it, or name a design."
-            )
-        for section in self.repeat:
-            self._check_section("repeat", section)
+            mapped = source.section.map if isinstance(source.section, Labels) else None
+            for section in (source.default_section, *(mapped or {}).values()):
+                if section and section.lower() != AUTO:
+                    self._check_section(place, section)
+        for section in self.url_rules:
+            self._check_section("url_rules", section)
+        if self.url_rules and not any(source.is_auto for source in self.sources):
+            raise ValueError("url_rules: they sort sources with `section: auto`, and there is none")
+        self._check_repeat()
         for section in self.filters.sections:
             self._check_section("filters.sections", section)
         if self.arm:
@@ -243,10 +202,16 @@ class Recipe(SettingsFile):
                 raise ValueError(f"the recipe has no source '{name}'. {suggestion(name, names)}")
         for section in arm.design or ():
             self._check_section("design", section)
-        if arm.repeat and not self.selection().design:
-            raise ValueError("repeat: `natural` has no quotas to fill. Remove it.")
-        for section in arm.repeat or ():
-            self.selection()._check_section("repeat", section)
+        if arm.repeat:
+            self.selection()._check_repeat()
+
+    def _check_repeat(self) -> None:
+        if self.repeat and not self.design:
+            raise ValueError(
+                "repeat: `natural` has no quotas to fill. Remove it, or name a design."
+            )
+        for section in self.repeat:
+            self._check_section("repeat", section)
 
     def selection(self) -> Self:
         """The recipe with its arm's design and repeats in place of its own."""
@@ -272,7 +237,17 @@ class Recipe(SettingsFile):
         """The quality rules for a source, with every override applied."""
         for_kind = getattr(self.filters, source.kind)
         sections = self.filters.sections
-        if isinstance(source.section, str):
-            own = section_key(source.section)
+        if source.sole_section:
+            own = section_key(source.sole_section)
             sections = {name: rules for name, rules in sections.items() if section_key(name) == own}
         return rule_book(self.language.code, source.kind, for_kind, sections, source.filters)
+
+    @property
+    def learns_sections(self) -> bool:
+        """Whether a build trains a classifier of its own."""
+        return not self.classifier.model and any(source.is_auto for source in self.sources)
+
+
+def as_recipe(recipe: Recipe | str | os.PathLike[str]) -> Recipe:
+    """The recipe, loaded if it is a path."""
+    return recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)

@@ -19,6 +19,8 @@ class Fate(IntEnum):
     UNKNOWN_SECTION = 6
     HELDOUT_OVERLAP = 7
     NOT_IN_ARM = 8
+    DOMAIN_CAP = 9
+    AUTHOR_CAP = 10
 
 
 # Every document starts as surplus, and stays so unless a later decision claims it.
@@ -33,6 +35,8 @@ VERDICTS: dict[Fate, tuple[Outcome, str | None]] = {
     Fate.UNKNOWN_SECTION: ("rejected", "unknown_section"),
     Fate.HELDOUT_OVERLAP: ("rejected", "heldout_overlap"),
     Fate.NOT_IN_ARM: ("surplus", "not_in_arm"),
+    Fate.DOMAIN_CAP: ("surplus", "domain_cap"),
+    Fate.AUTHOR_CAP: ("surplus", "author_cap"),
 }
 DECISION = np.dtype(
     [

@@ -6,6 +6,7 @@ from corpora.compiled import Array
 from corpora.errors import QuotaError
 from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe
+from corpora.sample.caps import ShareCaps
 from corpora.sample.fates import UNDECIDED, Fate
 from corpora.sample.quotas import SharesMissed, Supply, fill_quotas, take_what_fits
 from corpora.store.catalog import Catalog, shuffled
@@ -31,7 +32,21 @@ def select(recipe: Recipe, catalog: Catalog, decisions: Array) -> None:
     queue = queue[decisions["fate"][queue] == UNDECIDED]
     if not recipe.design and not len(queue):
         raise QuotaError("No document is left. Check `language`, the filters and any `cap`.")
+    caps = ShareCaps(recipe, catalog, decisions, queue)
+    while True:
+        try:
+            _fill(recipe, catalog, decisions, caps.admitted(), priorities)
+        except QuotaError as error:
+            error.args = (f"{error}{caps.note()}",)
+            raise
+        if caps.hold():
+            return
 
+
+def _fill(
+    recipe: Recipe, catalog: Catalog, decisions: Array, queue: Array, priorities: Array
+) -> None:
+    rows = catalog.rows
     if recipe.design:
         numbers = {section_key(name): number for number, name in enumerate(catalog.sections)}
         wanted = [numbers.get(section_key(name), -1) for name in recipe.design]

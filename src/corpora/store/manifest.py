@@ -33,6 +33,8 @@ class SourceRecord(_Record):
     """Files in no known format."""
     empty: list[str]
     """Files of no bytes."""
+    unmatched: list[str] = []
+    """Files that its side table names and that are not there."""
 
 
 class TokenizerRecord(_Record):
@@ -87,7 +89,7 @@ class Manifest(_Record):
     tolerance: float
     tokenizer: TokenizerRecord
     models: dict[str, str]
-    """The SHA-256 of each model file."""
+    """The SHA-256 of each model, list, table and benchmark that the recipe names."""
     libraries: dict[str, str]
     sources: dict[str, SourceRecord]
     counts: list[Tally]

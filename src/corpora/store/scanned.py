@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
@@ -17,13 +18,15 @@ from corpora.batch import Batch, Dropped
 from corpora.columns import LEDGER, RESERVED, WORKING, conformed, with_columns
 from corpora.compiled import Array, text_buffers
 from corpora.dedup.signature import SIGNATURE_SIZE
+from corpora.formats import HOLDS_NO_TEXT
+from corpora.read.domains import domains
 from corpora.read.fields import observed_type
 
 # All that the coordinator knows of a document. `id` and `id_rest` are the two halves of its id.
 CATALOG_ROW = np.dtype(
     [
         *((name, np.uint64) for name in ("id", "id_rest", "text", "group")),
-        *((name, np.uint32) for name in ("bytes", "section")),
+        *((name, np.uint32) for name in ("bytes", "section", "domain", "author")),
         ("source", np.uint16),
     ]
 )
@@ -60,6 +63,10 @@ class Scanned:
         """A CATALOG_ROW for each document, with this task's own section numbers."""
         return self._load("catalog")
 
+    @property
+    def text_bytes(self) -> int:
+        return int(self.catalog()["bytes"].sum(dtype=np.int64))
+
     def signatures(self) -> Array:
         """One row for each MinHash value, so that a band is read without the others."""
         return self._load("signatures")
@@ -84,7 +91,7 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
         self._sections: dict[str, int] = {}
         self._types: dict[str, set[str]] = defaultdict(set)
         self._changes: Counter[str] = Counter()
-        self._unreadable = 0
+        self._unreadable = self._damaged = 0
         self._examples: list[str] = []
         self._arrays: dict[str, list[Array]] = {
             "catalog": [np.empty(0, CATALOG_ROW)],
@@ -117,6 +124,7 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
             "types": {name: sorted(kinds) for name, kinds in self._types.items()},
             "changes": self._changes,
             "unreadable": self._unreadable,
+            "damaged": self._damaged,
             "examples": self._examples[:3],
         }
 
@@ -124,8 +132,10 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
         rows, outcome, reasons, details = dropped
         if outcome == "unreadable":
             self._unreadable += len(rows)
-            file, row = rows["source_file"][0], rows["source_row"][0]
-            self._examples.append(f"{file}, line {row}: {details[0]}")
+            self._damaged += sum(reason not in HOLDS_NO_TEXT for reason in reasons)
+            file, row = rows["source_file"][0], rows["source_row"][0].as_py()
+            place = f"{file}, line {row}" if row > 1 or ".json" in str(file) else file
+            self._examples.append(f"{place}: {details[0]}")
         # The input's own fields may bear the names of ledger columns.
         rows = with_columns(
             rows.select([name for name in rows.schema.names if name in RESERVED]),
@@ -150,6 +160,7 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
             keys = rows["group_key"].drop_null().to_pylist()
             grouped = rows["group_key"].is_valid().to_numpy(False)
             catalog["group"][grouped] = [xxhash.xxh3_64_intdigest(key.encode()) for key in keys]
+        catalog["domain"], catalog["author"] = map(_owner_hashes, owners(rows))
         sections = rows["section"].dictionary_encode()
         names = sections.dictionary.to_pylist()
         numbers = [self._sections.setdefault(name, len(self._sections)) for name in names]
@@ -168,3 +179,16 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
 
 def _halves(digests: list[str]) -> Array:
     return np.frombuffer(bytes.fromhex("".join(digests)), ">u8").reshape(-1, 2).T
+
+
+def owners(rows: pa.RecordBatch) -> tuple[pl.Series, pl.Series]:
+    """The domain and the author of each document."""
+    name = next((name for name in rows.schema.names if name.lower() == "author"), None)
+    authors = pl.Series(rows[name] if name else pa.nulls(len(rows))).cast(pl.String)
+    return domains(rows["url"]), authors.str.strip_chars().replace("", None)
+
+
+def _owner_hashes(names: pl.Series) -> Array:
+    """Zero for a document that has none."""
+    hashes = (names.str.to_lowercase().hash() % (2**32 - 1) + 1).cast(pl.UInt32)
+    return np.where(names.is_null().to_numpy(), 0, hashes.to_numpy())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from corpora.errors import InputError, suggestion
-from judge.tables import Row, read_table
+from corpora.tables import Row, read_table
 
 _ASKING = {
     "it": ("Domanda", "Risposta", "perché", "quindi"),

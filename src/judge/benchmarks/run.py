@@ -15,12 +15,11 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-from corpora.errors import CorporaError
 from corpora.progress import Progress
+from corpora.tables import replaceable, write_table
 from judge.benchmarks.tasks import Benchmark, find_benchmarks
 from judge.cache import Cache, digest
 from judge.models import Model, find_models
-from judge.tables import replaceable, write_table
 
 _ACCURACIES = ("acc", "acc_norm")
 _LM_EVAL_SEED = 1234
@@ -76,7 +75,7 @@ def evaluate_models(
         keys = [digest(model.fingerprint, b.fingerprint, b.name, settings) for b in benchmarks]
         if pending := {k: b for k, b in zip(keys, benchmarks, strict=True) if k not in cache}:
             # All data first, so that a wrong task fails before hours are spent on the others.
-            loaded |= {b.name: _load(b) for b in pending.values() if b.name not in loaded}
+            loaded |= {b.name: b.load() for b in pending.values() if b.name not in loaded}
             scorer = _scorer(model, dtype, batch_size, progress)
             for key, benchmark in pending.items():
                 scorer.stage = f"{benchmark.name}: {model.label}"
@@ -86,22 +85,6 @@ def evaluate_models(
     if path:
         write_table(path, [score.row() for score in scores])
     return scores
-
-
-def _failure(benchmark: Benchmark, error: Exception, remedy: str) -> CorporaError:
-    cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
-    return CorporaError(f"lm-eval failed on the task {benchmark.name} ({cause}). {remedy}")
-
-
-def _load(benchmark: Benchmark) -> Any:
-    try:
-        return benchmark.load()
-    except CorporaError:
-        raise
-    except Exception as error:  # A task's own code and data can fail in any way.
-        raise _failure(
-            benchmark, error, "Check its definition, and that its data can be fetched."
-        ) from None
 
 
 def _scorer(model: Model, dtype: str, batch_size: int, progress: Progress) -> Any:
@@ -137,7 +120,7 @@ def _evaluate(
         with _without_bars():
             results = evaluate(scorer, loaded, limit=limit)
     except Exception as error:
-        raise _failure(benchmark, error, "Check its definition, or lower the batch size.") from None
+        raise benchmark.failure(error, "Check its definition, or lower the batch size.") from None
     # A group with figures of its own is one row.
     whole = benchmark.name in groups and _metrics(results["results"].get(benchmark.name, {}))
     rows = {benchmark.name: list(loaded["tasks"])} if whole else {n: [n] for n in loaded["tasks"]}

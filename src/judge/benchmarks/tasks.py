@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from corpora.disk import checksum
-from corpora.errors import InputError, suggestion
+from corpora.errors import CorporaError, InputError, suggestion
+from corpora.tables import WRITTEN_ENDINGS
 from judge.benchmarks import ita_bench
 from judge.benchmarks.questions import read_questions, task_config
 from judge.cache import digest
-from judge.tables import WRITTEN_ENDINGS
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,17 @@ class Benchmark:
 
     def load(self) -> Any:
         """lm-eval's tasks and groups, with their data."""
-        return self.manager.load([self.spec() if callable(self.spec) else self.spec])
+        try:
+            return self.manager.load([self.spec() if callable(self.spec) else self.spec])
+        except CorporaError:
+            raise
+        except Exception as error:  # A task's own code and data can fail in any way.
+            remedy = "Check its definition, and that its data can be fetched."
+            raise self.failure(error, remedy) from None
+
+    def failure(self, error: Exception, remedy: str) -> CorporaError:
+        cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
+        return CorporaError(f"lm-eval failed on the task {self.name} ({cause}). {remedy}")
 
 
 @cache

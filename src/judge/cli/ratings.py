@@ -133,8 +133,8 @@ def compare(files: tuple[str, ...], report: str | None, as_json: bool) -> None:
       corpora compare ratings.jsonl people.csv --report ratings.html
     """
     from corpora.cli.display import print_json
+    from corpora.tables import writable
     from judge.report import tables
-    from judge.tables import writable
 
     comparison = judge.compare_ratings(files)
     if report:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpora.errors import InputError, listing
-from judge.tables import Row, read_table, replaceable
+from corpora.tables import Row, read_table, replaceable
 
 COLUMNS = ("model", "task", "sample", "criterion", "rater", "score")
 _BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")

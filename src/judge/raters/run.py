@@ -12,6 +12,7 @@ from typing import Any
 from corpora.disk import write_whole
 from corpora.errors import InputError
 from corpora.progress import Progress
+from corpora.tables import write_table
 from judge.cache import Cache, digest
 from judge.heldout import heldout_documents
 from judge.raters import check
@@ -19,7 +20,6 @@ from judge.raters.answers import Answer, Rater
 from judge.raters.ratings import ratings_file
 from judge.raters.rubrics import Question, Rubric, load_rubrics
 from judge.raters.settings import Judge
-from judge.tables import write_table
 from judge.writing.texts import Text, read_texts
 
 # With fewer, even a perfect judge could not pass the sign test.

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from corpora.tables import read_table, writable, write_table
 from judge.cache import digest
 from judge.raters.ratings import ratings_file, read_score
 from judge.raters.rubrics import load_rubrics
-from judge.tables import read_table, writable, write_table
 from judge.writing.texts import Text, read_texts
 
 # With no digit and no vowel, a spreadsheet cannot take a code for a number, a date or a word.

@@ -1,5 +1,6 @@
 """The study file: every key that a user can write, with its default."""
 
+import os
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -37,6 +38,8 @@ class Study(SettingsFile):
     """As `corpora eval` takes them."""
     benchmark_limit: Count | None = None
     """The most questions of each task."""
+    decontaminate: bool = True
+    """Whether documents that hold a question of `benchmarks` are kept out of every arm."""
     generation: Generation = Generation()
     """The writing tasks, and how texts are sampled."""
     judges: list[Judge] = []
@@ -57,12 +60,16 @@ class Study(SettingsFile):
     def recipes(self) -> dict[str, Recipe]:
         """Each arm's recipe. Raises `InputError`."""
         path = self.resolve(self.recipe)
-        if Recipe.load(path).heldout_share == 0:
+        if (recipe := Recipe.load(path)).heldout_share == 0:
             raise InputError(f"{path}: a study needs held-out text. Set `heldout` above 0.")
+        # Files are named from the study's folder, and the recipe may lie in another.
+        tasks = [
+            os.path.relpath(file, path.parent) if (file := self.resolve(name)).exists() else name
+            for name in (self.benchmarks if self.decontaminate else ())
+        ]
+        shared = read_yaml(path) | {"decontaminate": [*recipe.decontaminate, *tasks]}
         return {
-            name: Recipe.parse(
-                read_yaml(path) | {"arm": arm}, path.parent, f"{self.origin}: arms.{name}"
-            )
+            name: Recipe.parse(shared | {"arm": arm}, path.parent, f"{self.origin}: arms.{name}")
             for name, arm in self.arms.items()
         }
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from corpora.errors import CorporaError, InputError
 from corpora.progress import Progress
+from corpora.tables import replaceable, write_table
 from judge.cache import Cache, digest
 from judge.models import Model, context_length, find_models, opening_ids
-from judge.tables import replaceable, write_table
 from judge.writing.prompts import Generation, Prompt, load_prompts
 from judge.writing.texts import COLUMNS, Text
 

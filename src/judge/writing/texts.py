@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from corpora.tables import read_table
 from judge.cache import digest
-from judge.tables import read_table
 
 COLUMNS = ("model", "task", "sample", "text")
 

@@ -16,7 +16,8 @@ from corpora.errors import InputError, listing
 MAX_TABLE_BYTES = 1 << 30
 WRITTEN_ENDINGS = (".jsonl", ".parquet", ".csv", ".xlsx")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-_HEADER_WITHIN = 50
+HEADER_WITHIN = 50
+SEPARATORS = ",;\t|"
 _FORMULA = re.compile(r"^(?='*\s*[=+\-@]|'*[\t\r])")
 _GUARDED_FORMULA = re.compile(r"^'(?='*\s*[=+\-@]|'*[\t\r])")
 Numbered = Iterable[tuple[int, Sequence[Any]]]
@@ -62,7 +63,7 @@ def read_table(path: Path, fits: Callable[[set[str]], bool], expected: str) -> l
         seen, tables = [], []
         for place, grid in _sheets(path, data) if ending in _SPREADSHEETS else _csv(path, data):
             lines = ((n, cells) for n, cells in grid if any(str(cell).strip() for cell in cells))
-            for _, (number, cells) in zip(range(_HEADER_WITHIN), lines, strict=False):
+            for _, (number, cells) in zip(range(HEADER_WITHIN), lines, strict=False):
                 header = list(map(_name, cells))
                 if fits(set(header)):
                     tables.append(_under(header, lines, place, number))
@@ -133,7 +134,7 @@ def _csv(path: Path, data: bytes) -> Iterable[tuple[str, Numbered]]:
         ):
             yield number, [_GUARDED_FORMULA.sub("", cell) for cell in cells]
 
-    return ((f"{path}, row", grid(separator)) for separator in ",;\t|")
+    return ((f"{path}, row", grid(separator)) for separator in SEPARATORS)
 
 
 def _sheets(path: Path, data: bytes) -> Iterable[tuple[str, Numbered]]:

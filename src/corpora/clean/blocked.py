@@ -1,0 +1,76 @@
+"""Domain block lists."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from corpora.batch import Batch, BatchStep
+from corpora.disk import checksum
+from corpora.engine.workshop import Workshop
+from corpora.errors import InputError
+from corpora.formats import Unreadable
+from corpora.formats.text import decoded
+from corpora.read.domains import hosts, listed_domain, with_parents
+from corpora.recipe.model import Recipe
+
+_HASHES = "domains.npy"
+_LIST_ENDINGS = (".txt", ".csv", ".lst", ".tsv")
+
+
+class BlockedDomains(BatchStep):
+    """Rejects the pages of listed domains and of their subdomains."""
+
+    name = "blocked domains"
+
+    def __init__(self, workshop: Workshop, recipe: Recipe) -> None:
+        super().__init__()
+        names, files = [], []
+        for entry in recipe.blocked_domains:
+            path, bare = recipe.resolve(entry), entry.partition("://")[2] or entry
+            if path.is_file():
+                files.append(path)
+            elif "/" in bare.rstrip("/") or "." not in bare or entry.endswith(_LIST_ENDINGS):
+                raise InputError(
+                    f"blocked_domains: '{entry}' is neither a domain nor a file. Correct the path."
+                )
+            else:
+                names.append(entry)
+        key = (names, list(map(checksum, files)))
+        weight = sum(path.stat().st_size for path in files)
+        task = workshop.task("read block lists", key, partial(_save, names, files), weight)
+        workshop.run_here(task)
+        self.key, self._path = task.folder.name, task.folder / _HASHES
+
+    def apply(self, batch: Batch) -> None:
+        names = hosts(batch.documents["url"])
+        pairs = [(h, parent) for h in names.drop_nulls().unique() for parent in with_parents(h)]
+        listed = np.load(self._path, mmap_mode="r")
+        if pairs and len(listed):
+            hashes = _hashes([parent for _, parent in pairs])
+            hits = listed[np.searchsorted(listed, hashes).clip(max=len(listed) - 1)] == hashes
+            blocked = dict(pairs[hit] for hit in np.flatnonzero(hits))
+            mask = names.is_in(pl.Series(list(blocked), dtype=pl.String).implode()).fill_null(False)
+            batch.drop(mask.to_numpy(), "blocked_domain", map(blocked.get, names.filter(mask)))
+
+
+def _hashes(domains: Sequence[str]) -> np.ndarray:
+    return np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in domains], np.uint64)
+
+
+def _save(names: list[str], files: list[Path], folder: Path) -> None:
+    entries = list(names)
+    for path in files:
+        try:
+            lines = decoded(path.read_bytes(), None).splitlines()
+        except Unreadable:
+            raise InputError(f"{path}: not text. Save it as UTF-8, one domain a line.") from None
+        for line in lines:
+            # A hosts file has an address before each name, and a table has cells after it.
+            words = line.partition("#")[0].replace(",", " ").replace(";", " ").split()
+            entries += words[1:] if words[:1] in (["0.0.0.0"], ["127.0.0.1"]) else words[:1]
+    found = (listed_domain(entry.strip('"|^')) for entry in entries)
+    np.save(folder / _HASHES, np.unique(_hashes(list(filter(None, found)))))

@@ -1,0 +1,1 @@
+"""`corpora init`: from a folder of files to a first recipe."""

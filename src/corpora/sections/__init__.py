@@ -1,0 +1,1 @@
+"""Sorting pages into sections: URL rules, and a classifier with its training and evaluation."""
