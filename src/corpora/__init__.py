@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from corpora.errors import CorporaError as CorporaError
     from corpora.errors import InputError as InputError
     from corpora.errors import QuotaError as QuotaError
+    from corpora.plan.foreign import audit_dataset as audit_dataset
+    from corpora.plan.run import plan_corpus as plan_corpus
     from corpora.progress import Progress as Progress
+    from corpora.provenance.diff import diff_corpora as diff_corpora
+    from corpora.provenance.explain import explain_document as explain_document
+    from corpora.provenance.export import export_corpus as export_corpus
+    from corpora.provenance.withdraw import withdraw as withdraw
     from corpora.recipe.model import Recipe as Recipe
 
 __getattr__, __dir__ = lazy_names(
@@ -30,6 +36,12 @@ __getattr__, __dir__ = lazy_names(
         "build.sorting": ["evaluate_sections", "sample_pages", "train_sections"],
         "draft.run": ["init_recipe"],
         "errors": ["CorporaError", "InputError", "QuotaError"],
+        "plan.foreign": ["audit_dataset"],
+        "plan.run": ["plan_corpus"],
+        "provenance.diff": ["diff_corpora"],
+        "provenance.explain": ["explain_document"],
+        "provenance.export": ["export_corpus"],
+        "provenance.withdraw": ["withdraw"],
         "progress": ["Progress"],
         "recipe.model": ["Recipe"],
     },

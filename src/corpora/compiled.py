@@ -16,7 +16,7 @@ signed = cast(Callable[[Any], int], np.int64)
 
 def compiled(function: _Function) -> _Function:
     """Compile on first use, and keep the machine code on disk."""
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def inlined(function: _Function) -> _Function:

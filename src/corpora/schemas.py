@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import pyarrow as pa
 
+from corpora.clean.withdrawals import Request
 from corpora.columns import DOCUMENT, LEDGER, Outcome
 from corpora.recipe.model import Recipe
 from corpora.store.manifest import Manifest
@@ -21,6 +22,7 @@ def schemas() -> dict[str, dict[str, Any]]:
     named = {
         "recipe": Recipe.model_json_schema(),
         "manifest": Manifest.model_json_schema(),
+        "withdrawal": Request.model_json_schema(),
         "document": _row("Document", DOCUMENT),
         "ledger": ledger | {"additionalProperties": False},
     }

@@ -7,19 +7,22 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ftfy
 
 from corpora.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_TABLE_BYTES = 1 << 30
 WRITTEN_ENDINGS = (".jsonl", ".parquet", ".csv", ".xlsx")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
-_FORMULA = re.compile(r"^(?='*\s*[=+\-@]|'*[\t\r])")
-_GUARDED_FORMULA = re.compile(r"^'(?='*\s*[=+\-@]|'*[\t\r])")
+_OPENING = r"'*\s*[=+\-@]|'*[\t\r]"
+_FORMULA, _GUARDED_FORMULA = re.compile(f"^(?={_OPENING})"), re.compile(f"^'(?={_OPENING})")
 Numbered = Iterable[tuple[int, Sequence[Any]]]
 
 
@@ -88,6 +91,13 @@ def _under(header: list[str], lines: Numbered, place: str, header_number: int) -
         if list(map(_name, cells)) != header:  # Joined files repeat their header.
             rows.append(Row(f"{place} {number}", dict(zip(header, cells, strict=False))))
     return rows
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        return _decoded(path, path.read_bytes()).splitlines()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Correct the path.") from None
 
 
 def _decoded(path: Path, data: bytes) -> str:
@@ -194,6 +204,11 @@ def write_table(path: Path, rows: Sequence[dict[str, Any]], notes: Sequence[str]
 def _guarded(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running the cell."""
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def as_cell_text(column: "pl.Expr") -> "pl.Expr":
+    """The same guard, for whole columns."""
+    return column.str.replace(f"^({_OPENING})", "'${1}")
 
 
 def _write_spreadsheet(path: Path, rows: Sequence[dict[str, Any]], notes: Sequence[str]) -> None:

@@ -50,6 +50,8 @@ class Corpus:
 
     def __init__(self, path: Path) -> None:
         self.path, self.manifest = path, read_manifest(path)
+        if self.manifest.exported:
+            raise InputError(f"{path} is an export, without token files. Build a corpus from it.")
         self.tokenizer = self.manifest.tokenizer
         self._used = [name for name in self.manifest.files if not name.endswith(".parquet")]
         for name in self._used:

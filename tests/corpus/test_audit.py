@@ -6,6 +6,8 @@ import pytest
 from samples import ROOT, corpora, demo
 from tokenizers import Tokenizer
 
+from corpora.disk import checksum
+
 CORIS = {"press": 38, "fiction": 25, "academic": 12, "legal": 10, "miscellanea": 10, "ephemera": 5}
 
 
@@ -80,3 +82,34 @@ def test_an_unreadable_file_is_a_breach_and_not_a_crash(demo_corpus, tmp_path, n
 def test_a_folder_without_a_corpus(tmp_path):
     result = corpora("audit", tmp_path)
     assert result.exit_code == 2 and "corpora build" in result.stderr
+
+
+def swap(left, right):
+    contents = left.read_bytes(), right.read_bytes()
+    right.write_bytes(contents[0]), left.write_bytes(contents[1])
+
+
+TAMPERING = {
+    "deleted": lambda out: (out / "heldout/press/00000.parquet").unlink(),
+    "altered": lambda out: change_rows(out / PRESS, text=pl.col("text").str.to_uppercase()),
+    "swapped": lambda out: swap(out / PRESS, out / "data/legal/00000.parquet"),
+    "section": lambda out: change_rows(
+        out / PRESS, section=pl.col("section").shift(fill_value="legal")
+    ),
+    "ledger section": lambda out: change_rows(out / LEDGER, section=pl.col("section").shift(1)),
+}
+
+
+@pytest.mark.parametrize("change", TAMPERING)
+def test_tampering_fails_even_if_the_manifest_is_made_to_agree(demo_corpus, tmp_path, change):
+    TAMPERING[change](out := shutil.copytree(demo_corpus, tmp_path / "out"))
+    assert corpora("audit", out).exit_code == 1
+    assert "Audit failed" in (out / "report.html").read_text()
+    manifest = json.loads((out / "manifest.json").read_bytes())
+    manifest["files"] = {
+        name: {"bytes": (out / name).stat().st_size, "sha256": checksum(out / name)}
+        for name in manifest["files"]
+        if (out / name).exists()
+    }
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    assert corpora("audit", out, "--recount").exit_code == 1

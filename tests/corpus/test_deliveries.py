@@ -103,9 +103,9 @@ def test_csv_as_people_save_it(project, content):
 
 
 def test_tsv_without_quoting(project):
-    project.source("in", f'id\ttext\n1\t"Sì" disse. {A}\n2\t"{B}\n'.encode(), path="a.tsv")
+    project.source("in", f'id\ttext\n1\t"Sì" disse. {A}\n2\t"{B}\n3\t{C}"\n'.encode(), path="a.tsv")
     project.build()
-    assert project.table("data")["text"].to_list() == [f'"Sì" disse. {A}', f'"{B}']
+    assert project.table("data")["text"].to_list() == [f'"Sì" disse. {A}', f'"{B}', f'{C}"']
 
 
 @pytest.mark.parametrize(
@@ -150,6 +150,7 @@ def test_init_writes_a_recipe_that_builds(project):
         "altro/b.md": B.encode(),
         "altro/c.jsonl": jsonl([{"content": C}]),
         "crawl/d.jsonl": jsonl([D]),
+        "crawl/broken.zip": b"PK",
         "codes.csv": b"code;name\n1;Roma\n",
         "titles.csv": b"file,license\nb.md,CC0\n",
     }

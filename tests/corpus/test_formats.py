@@ -8,6 +8,7 @@ import pytest
 from samples import DATA, needs_data, prose
 
 from corpora.formats import Unreadable, sandbox
+from corpora.formats.layout import Line, running_text
 from corpora.formats.lines import BREAK, joined, unwrapped
 
 TEXTS = [prose(n, 70 + 9 * n) for n in range(12)]
@@ -195,3 +196,42 @@ def test_real_files(project):
     )
     assert texts["oer-mafia.pdf"].count("Educazione Aperta 19/2026") == 0
     assert "perchè guai a chi viene a Parigi" in texts["ricordi-di-parigi.latin1.txt"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "text"),
+    [
+        ("html", f"<section class='chapter pagebreak'><p>{A}</p></section>", A),
+        ("html", f"<script src=m.js></script><article>{A}</article><article>{B}", f"{A}\n{B}"),
+        (
+            "html",
+            "<p><span class=line>uno</span><span class=line>due<a><sup>1</sup></a>",
+            "uno\ndue",
+        ),
+        (
+            "markdown",
+            "Il tag <script> e <b>poi</b>[^1].\n\n[^1]: Ivi.",
+            "Il tag <script> e poi.\nIvi.",
+        ),
+        ("xml", "<TEI><p>paro-<lb/>la <hi>cit-</hi><lb break='no'/>tà</p></TEI>", "parola città"),
+        (
+            "xml",
+            "<TEI><p><w>Il</w><w>re</w> <app><rdg>va</rdg><rdg>fu</rdg></app></p></TEI>",
+            "Il re va",
+        ),
+        ("xml", "<article><front/><p>10<sup>6</sup><sup><xref>2</xref></sup></p></article>", "10⁶"),
+    ],
+    ids=range(7),
+)
+def test_markup_that_looks_like_furniture(kind, source, text):
+    assert parsed(kind, source)["text"] == text
+
+
+def test_a_numbered_heading_on_each_page_is_no_running_head():
+    def line(text, foot):
+        return Line(text, 50, 50 + 5 * len(text), foot, 10, False)
+
+    pages = [
+        [line(f"Art. {n}", 700), line(prose(n, 9), 688), line(f"Pag. {n}", 40)] for n in range(6)
+    ]
+    assert running_text(pages).splitlines()[::2] == [f"Art. {n}" for n in range(6)]

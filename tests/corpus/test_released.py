@@ -1,11 +1,22 @@
 """What a released version stored must open in this one."""
 
-from samples import ROOT
+import shutil
+
+import pytest
+from samples import ROOT, demo
 
 import corpora
 
-CORPUS = ROOT / "tests" / "released" / "corpus-1"
+
+@pytest.fixture
+def corpus(tmp_path):
+    return shutil.copytree(ROOT / "tests" / "released" / "corpus-1", tmp_path / "corpus")
 
 
-def test_a_corpus_of_format_1_passes_its_audit():
-    assert corpora.audit_corpus(CORPUS, recount=True).passed
+def test_a_corpus_of_format_1_answers_every_command(corpus):
+    audit = corpora.audit_corpus(corpus, recount=True)
+    assert audit.passed and audit.report.exists()
+    (story,) = corpora.explain_document(corpus, id=demo("press")[0]["id"]).documents
+    assert story.ledger["source_row"] == 1
+    export = corpora.export_corpus(corpus)
+    assert export.documents == 5 and corpora.diff_corpora(corpus, export.path).same

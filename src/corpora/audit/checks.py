@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
 from corpora.disk import checksum
+from corpora.store.corpus import DAMAGE
 from corpora.store.folder import shard_files
 from corpora.store.manifest import Manifest, Tally
 from corpora.store.shards import TALLY_KEYS, tallied
@@ -20,8 +20,6 @@ from corpora.tokens.encoder import encoder
 
 _MAX_BREACHES = 20
 _SHARED_COLUMNS = ["id", "section", "tokens", "repeats", "source", "text_hash"]
-# What reading a damaged file can raise.
-DAMAGE = (OSError, ValueError, IndexError, KeyError, pa.ArrowException, pl.exceptions.PolarsError)
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def check_corpus(
         "shares": _shares,
         "ledger": _ledger,
         "documents": _documents,
-        "token files": _token_files,
+        "token files": None if manifest.exported else _token_files,
         "recount": _recount if recount else None,
     }
     results = []
@@ -57,12 +55,17 @@ def check_corpus(
     return results
 
 
-def section_tokens(corpus: Path) -> dict[str, tuple[int, int]]:
-    """Each section's tokens in the data files, with and without repeats."""
-    if not (shards := _shards(corpus, "data")):
+def section_tokens(corpus: Path, manifest: Manifest) -> dict[str, tuple[int, int]]:
+    """Each section's tokens in the data files, with and without repeats.
+
+    An export lacks some of those, so there the ledger stands in.
+    """
+    if not (shards := _shards(corpus, "ledger" if manifest.exported else "data")):
         return {}
+    rows = _scan(corpus, shards)
+    rows = rows.filter(outcome="selected") if manifest.exported else rows
     used = (pl.col("tokens") * pl.col("repeats")).sum()
-    sums = _scan(corpus, shards).group_by("section").agg(used=used, unique=pl.col("tokens").sum())
+    sums = rows.group_by("section").agg(used=used, unique=pl.col("tokens").sum())
     return {name: (used, unique) for name, used, unique in sums.collect().iter_rows()}
 
 
@@ -101,7 +104,7 @@ def _checksums(corpus: Path, manifest: Manifest) -> Iterator[str]:
 
 
 def _shares(corpus: Path, manifest: Manifest) -> Iterator[str]:
-    tokens = {name: used for name, (used, _) in section_tokens(corpus).items()}
+    tokens = {name: used for name, (used, _) in section_tokens(corpus, manifest).items()}
     if not (total := sum(tokens.values())):
         yield "the corpus holds no tokens"
         return
@@ -137,6 +140,8 @@ def _documents(corpus: Path, manifest: Manifest) -> Iterator[str]:
     digest = pl.struct(_SHARED_COLUMNS).hash().cast(pl.UInt128).sum().alias("digest")
     ledger = _scan(corpus, _shards(corpus, "ledger"))
     placed = ledger.filter(pl.col("outcome").is_in(["selected", "heldout"]))
+    if manifest.exported:
+        placed = placed.filter(pl.col("source").is_in(manifest.shared_sources))
     sums = placed.group_by("shard", "outcome").agg(digest).collect(engine="streaming")
     expected = {(shard, outcome): total for shard, outcome, total in sums.iter_rows()}
     for shard in _shards(corpus, "data", "heldout"):
@@ -169,7 +174,8 @@ def _recount(corpus: Path, manifest: Manifest) -> Iterator[str]:
         return
     encode = encoder(corpus / "tokenizer.json", tokenizer.eos).encode
     for shard in _shards(corpus, "data", "heldout"):
-        stored, start = np.memmap(_token_file(corpus, shard), f"<u{tokenizer.token_bytes}", "r"), 0
+        kind, start = f"<u{tokenizer.token_bytes}", 0
+        stored = None if manifest.exported else np.memmap(_token_file(corpus, shard), kind, "r")
         batches = pq.ParquetFile(corpus / shard).iter_batches(
             64, columns=["text", *_SHARED_COLUMNS]
         )
@@ -179,6 +185,8 @@ def _recount(corpus: Path, manifest: Manifest) -> Iterator[str]:
                 yield f"{shard}: the text of {row['id']} does not match its hash"
             elif len(ids) != row["tokens"]:
                 yield f"{shard}: {row['id']} has {len(ids):,} tokens, not {row['tokens']:,}"
-            elif not np.array_equal(stored[start:end], ids) or stored[end] != tokenizer.eos_id:
+            elif stored is not None and not np.array_equal(
+                stored[start : end + 1], np.append(ids, tokenizer.eos_id)
+            ):
                 yield f"{shard}: the stored tokens of {row['id']} are not those of its text"
             start = end + 1

@@ -1,12 +1,19 @@
 """The audit of a finished corpus."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpora.audit.checks import DAMAGE, Check, check_corpus, section_tokens
+from corpora.audit.checks import Check, check_corpus, section_tokens
+from corpora.audit.predicted import store_labels
+from corpora.audit.profile import Profile, profile
 from corpora.audit.summary import Summary, summarise
-from corpora.store.manifest import read_manifest
+from corpora.report.page import write_report
+from corpora.store.corpus import DAMAGE, Corpus
+
+Place = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -16,21 +23,42 @@ class Audit:
     passed: bool
     checks: list[Check]
     summary: Summary
+    profile: Profile | None = None
+    """Variety, key words, likeness and predicted shares, unless its files are damaged."""
+    report: Path | None = None
+    """The page that was written, unless the folder is read-only."""
 
 
 def audit_corpus(
-    corpus: str | os.PathLike[str], *, checksums: bool = True, recount: bool = False
+    corpus: Place,
+    *,
+    checksums: bool = True,
+    recount: bool = False,
+    labels: Sequence[Place] = (),
+    reference: Place | None = None,
 ) -> Audit:
-    """Check a corpus against its design, its ledger and its checksums.
+    """Check a corpus against its design, its ledger and its checksums, and write its report.
 
-    `recount` also tokenises every document again. Raises `InputError` if there is no corpus.
+    `recount` also tokenises every document again. `labels` are sheets of its pages, which correct
+    the predicted shares from now on. `reference` is a corpus, or any text, to compare it with.
+    Raises `InputError` if there is no corpus.
     """
-    path = Path(corpus)
-    manifest = read_manifest(path)
-    checks = check_corpus(path, manifest, checksums, recount)
-    try:
-        tokens = section_tokens(path)
-    except DAMAGE:
-        tokens = {}
+    opened, pieces = Corpus(corpus), None
+    if reference is not None:
+        from corpora.plan.foreign import reference_pieces
+
+        pieces = reference_pieces(reference)
+    if labels:
+        with opened.reading():
+            store_labels(opened, list(map(Path, labels)))
+    checks = check_corpus(opened.path, opened.manifest, checksums, recount)
+    tokens, found, showable, report = dict[str, tuple[int, int]](), None, None, None
+    with suppress(*DAMAGE):
+        tokens = section_tokens(opened.path, opened.manifest)
     passed = not any(check.breaches for check in checks)
-    return Audit(passed, checks, summarise(manifest, tokens))
+    with opened.reading() if passed else suppress(*DAMAGE):
+        found, showable = profile(opened, pieces)
+    summary = summarise(opened.manifest, tokens)
+    with suppress(OSError):
+        report = write_report(opened, checks, summary, found, showable)
+    return Audit(passed, checks, summary, found, report)

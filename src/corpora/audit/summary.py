@@ -96,6 +96,8 @@ def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
             notes.append(f"{name}: {count:,} skipped, in no known format: {names}")
         if source.empty:
             notes.append(f"{name}: empty files: {listing(source.empty, 5)}")
+    if manifest.recipe.get("blocked_domains") and not manifest.changes.get("with_url"):
+        notes.append("blocked_domains had no effect: no document has a URL. Set a source's `url`.")
     strange = {t.section or "" for t in manifest.counts if t.reason == "unknown_section"}
     if strange:
         notes.append(f"Rejected, in sections that the design lacks: {listing(sorted(strange), 5)}")

@@ -53,7 +53,8 @@ class Inputs:
             for source, found in zip(recipe.sources, inventories, strict=True)
         }
         tables = [
-            SideTable(recipe.resolve(s.metadata)) if s.metadata else None for s in recipe.sources
+            SideTable(recipe.resolve(s.metadata), s.text) if s.metadata else None
+            for s in recipe.sources
         ]
         runs = [(n, files) for n, found in enumerate(inventories) for files in bundles(found.files)]
         tasks = [self._survey_task(files) for _, files in runs]

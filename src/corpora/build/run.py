@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corpora.audit.checks import check_corpus
+from corpora.audit.checks import Check, check_corpus
 from corpora.audit.summary import Summary, summarise
 from corpora.build.cleaning import Cleaning
 from corpora.build.inputs import Inputs, find_inputs
@@ -24,11 +24,13 @@ from corpora.errors import CorporaError, InputError, QuotaError, listing, withou
 from corpora.progress import Progress
 from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe, as_recipe
+from corpora.report.pages import write_pages
 from corpora.sample.fates import DECISION, UNDECIDED, VERDICTS, Fate
 from corpora.sample.heldout import choose_heldout
 from corpora.sample.selection import select
 from corpora.sections.examples import require_labelled_text
 from corpora.store.catalog import Catalog
+from corpora.store.corpus import Corpus
 from corpora.store.folder import CorpusFolder
 from corpora.store.manifest import MANIFEST, Loss, Manifest, TokenizerRecord
 from corpora.tokens.count import count_tokens
@@ -80,8 +82,7 @@ def build_corpus(
             CorpusFolder.claim(path) as folder,
             Workshop(stages or folder.work, workers, progress) as workshop,
         ):
-            name = recipe.tokenizer.name
-            tokenizer = load_tokenizer(workshop, recipe, name) if name else None
+            tokenizer = given_tokenizer(workshop, recipe)
             cleaning = Cleaning(workshop, recipe)
             inputs = Inputs(workshop, recipe, inventories)
             given = tokenizer and (checksum(tokenizer.path), tokenizer.eos)
@@ -89,7 +90,9 @@ def build_corpus(
             if manifest := folder.current(key):
                 inputs.clear_scratch()
                 return Built(path, manifest, up_to_date=True)
-            manifest = _build(workshop, inputs, cleaning, tokenizer, key, folder.staging())
+            target = folder.staging()
+            manifest, checks = assemble(workshop, inputs, cleaning, tokenizer, key, target)
+            write_pages(Corpus(target, labels_in=path), checks)
             folder.publish()
             workshop.prune()
             return Built(path, manifest, up_to_date=False)
@@ -100,14 +103,20 @@ def build_corpus(
         ) from None
 
 
-def _build(
+def given_tokenizer(workshop: Workshop, recipe: Recipe) -> SavedTokenizer | None:
+    name = recipe.tokenizer.name
+    return load_tokenizer(workshop, recipe, name) if name else None
+
+
+def assemble(
     workshop: Workshop,
     inputs: Inputs,
     cleaning: Cleaning,
     tokenizer: SavedTokenizer | None,
     key: str,
     target: Path,
-) -> Manifest:
+) -> tuple[Manifest, list[Check]]:
+    """Fill `target` with a corpus that has passed its checks."""
     recipe, scan = inputs.recipe, scan_sources(workshop, inputs, cleaning)
     catalog = scan.catalog
     decisions = np.zeros(len(catalog.rows), DECISION)
@@ -156,10 +165,11 @@ def _build(
         losses=losses,
         files=files,
     )
-    if breaches := [b for check in check_corpus(target, manifest) for b in check.breaches]:
+    checks = check_corpus(target, manifest)
+    if breaches := [b for check in checks for b in check.breaches]:
         raise CorporaError(f"The new corpus failed its audit and was not published: {breaches[0]}")
     write_whole(target / MANIFEST, manifest.model_dump_json(indent=1))
-    return manifest
+    return manifest, checks
 
 
 def _deduplicate(

@@ -30,7 +30,8 @@ from corpora.recipe.source import Source
 from corpora.sections.examples import gather_examples
 from corpora.sections.training import trained_classifier
 from corpora.store.catalog import Catalog
-from corpora.store.scanned import Scanned, ScanWriter
+from corpora.store.scan_writer import ScanWriter
+from corpora.store.scanned import Scanned
 
 MAX_UNREADABLE_SHARE = 0.01
 _SHARD_LINES = 1 << 22

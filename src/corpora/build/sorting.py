@@ -126,7 +126,7 @@ def sample_pages(
         ]
         unsorted = [source.model_copy(update={"section": "unsorted"}) for source in chosen]
         with scanned_sample(recipe, unsorted, workers, progress) as (_, scans):
-            sections, pages = list(recipe.design), _some_pages([scan for scan, _ in scans], count)
+            sections, pages = recipe.section_names, _some_pages([scan for scan, _ in scans], count)
     if not len(pages):
         raise InputError(
             "There is no page to label: none has `section: auto` and passes the filters."
@@ -224,7 +224,12 @@ def _scored(rows: pl.DataFrame, model: Path, recipe: Recipe, notes: list[str]) -
 
 
 def _on_sheets(model: Path, recipe: Recipe, sheets: Sequence[Place]) -> Evaluation:
-    pages, card = read_labels(map(Path, sheets), list(recipe.design), others=True), Card.of(model)
+    pages, card = (
+        read_labels(
+            map(Path, sheets), list(recipe.design) or load_classifier(model).sections, others=True
+        ),
+        Card.of(model),
+    )
     learnt = known.with_hashes(pages)["hash"].is_in(card.text_hashes if card else [])
     if learnt.all():
         raise InputError("The model has learnt from these pages. Test it on another sheet.")

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpora.errors import InputError
-from corpora.tables import Row, read_table
+from corpora.tables import Row, read_lines, read_table
 
 _ASKING = (
     *("premise", "question", "input", "prompt", "query", "ctx", "context", "passage", "sentence"),
     *("goal", "problem", "instruction", "hypothesis", "text"),
 )
 _ANSWERING = ("choice", "option", "answer", "ending", "sol", "target")
-_TABLES = (".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".csv", ".tsv", ".xlsx", ".ods")
+_TABLES = (".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".csv", ".tsv", ".xlsx", ".ods", ".txt")
 
 
 class Item(NamedTuple):
@@ -31,9 +31,12 @@ def is_file(name: str) -> bool:
 
 def load_items(name: str, folder: Path) -> list[Item]:
     """Raises `InputError`, also if the benchmark has no question."""
-    if is_file(name):
+    if name.lower().endswith(".txt"):
+        lines = enumerate(read_lines(folder / name), 1)
+        rows = [Row(f"{name}, line {number}", {"text": line}) for number, line in lines]
+    elif is_file(name):
         expected = f"of a benchmark, one of them {', '.join(_ASKING[:4])} or text"
-        rows = read_table(folder / name, lambda names: not names.isdisjoint(_ASKING), expected)
+        rows = read_table(folder / name, lambda names: any(map(_asks, names)), expected)
         rows = [Row(row.place.removeprefix(f"{folder}/"), row.values) for row in rows]
     else:
         # Tasks belong to the package that evaluates, which this one must not import.
@@ -44,10 +47,14 @@ def load_items(name: str, folder: Path) -> list[Item]:
     return items
 
 
+def _asks(column: str) -> bool:
+    return column.rstrip("_0123456789").removesuffix("_a").removesuffix("_b") in _ASKING
+
+
 def _item(row: Row) -> Item:
     texts, answers = list[str](), list[str]()
     for name, value in row.values.items():
-        if name in _ASKING:
+        if _asks(name):
             texts += _strings(value)
         elif name.startswith(_ANSWERING) or name in list(string.ascii_lowercase):
             answers += _strings(value)

@@ -1,5 +1,6 @@
 """Domain block lists."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,12 @@ from corpora.batch import Batch, BatchStep
 from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError
-from corpora.formats import Unreadable
-from corpora.formats.text import decoded
-from corpora.read.domains import hosts, listed_domain, with_parents
+from corpora.read.domains import has_public_suffix, hosts, listed_domain, with_parents
 from corpora.recipe.model import Recipe
+from corpora.tables import read_lines
 
 _HASHES = "domains.npy"
-_LIST_ENDINGS = (".txt", ".csv", ".lst", ".tsv")
+_RESERVED = (".example", ".test", ".invalid")
 
 
 class BlockedDomains(BatchStep):
@@ -33,7 +33,7 @@ class BlockedDomains(BatchStep):
             path, bare = recipe.resolve(entry), entry.partition("://")[2] or entry
             if path.is_file():
                 files.append(path)
-            elif "/" in bare.rstrip("/") or "." not in bare or entry.endswith(_LIST_ENDINGS):
+            elif "/" in bare.rstrip("/") or not _is_domain(listed_domain(entry) or ""):
                 raise InputError(
                     f"blocked_domains: '{entry}' is neither a domain nor a file. Correct the path."
                 )
@@ -47,6 +47,7 @@ class BlockedDomains(BatchStep):
 
     def apply(self, batch: Batch) -> None:
         names = hosts(batch.documents["url"])
+        batch.counts["with_url"] += names.count()
         pairs = [(h, parent) for h in names.drop_nulls().unique() for parent in with_parents(h)]
         listed = np.load(self._path, mmap_mode="r")
         if pairs and len(listed):
@@ -57,6 +58,10 @@ class BlockedDomains(BatchStep):
             batch.drop(mask.to_numpy(), "blocked_domain", map(blocked.get, names.filter(mask)))
 
 
+def _is_domain(name: str) -> bool:
+    return has_public_suffix(name) or name.endswith(_RESERVED)
+
+
 def _hashes(domains: Sequence[str]) -> np.ndarray:
     return np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in domains], np.uint64)
 
@@ -64,13 +69,12 @@ def _hashes(domains: Sequence[str]) -> np.ndarray:
 def _save(names: list[str], files: list[Path], folder: Path) -> None:
     entries = list(names)
     for path in files:
-        try:
-            lines = decoded(path.read_bytes(), None).splitlines()
-        except Unreadable:
-            raise InputError(f"{path}: not text. Save it as UTF-8, one domain a line.") from None
-        for line in lines:
-            # A hosts file has an address before each name, and a table has cells after it.
-            words = line.partition("#")[0].replace(",", " ").replace(";", " ").split()
-            entries += words[1:] if words[:1] in (["0.0.0.0"], ["127.0.0.1"]) else words[:1]
-    found = (listed_domain(entry.strip('"|^')) for entry in entries)
+        for number, line in enumerate(read_lines(path), 1):
+            # A hosts file has an address before each name, and a table has other cells.
+            words = (word.strip('"|^') for word in re.split(r"[\s,;]+", line.partition("#")[0]))
+            entry = next((w for w in words if "." in w and w not in ("0.0.0.0", "127.0.0.1")), "")
+            if "/" in (entry.partition("://")[2] or entry).rstrip("/"):
+                raise InputError(f"{path}, line {number}: a page, not a domain. List domains only.")
+            entries.append(entry)
+    found = map(listed_domain, entries)
     np.save(folder / _HASHES, np.unique(_hashes(list(filter(None, found)))))

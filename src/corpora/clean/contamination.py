@@ -16,21 +16,14 @@ import pyarrow as pa
 from corpora.batch import Batch, BatchStep
 from corpora.clean.benchmarks import Item, is_file, load_items
 from corpora.clean.measure import words_of
+from corpora.clean.runs import RUN, RunFinder, hashes_at, runs_in
 from corpora.columns import TEXT
-from corpora.compiled import Array, compiled
-from corpora.dedup.signature import run_hash
+from corpora.compiled import Array
 from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.recipe.model import Recipe
 
-RUN_WORDS, ALONE_WORDS, WITH_ANSWER_WORDS, ANSWER_WITHIN = 13, 8, 4, 40
-_PATTERN = np.dtype(
-    [
-        *((name, np.uint64) for name in ("hash", "opening", "answer")),
-        *((name, np.int32) for name in ("length", "answer_length", "item")),
-    ]
-)
-_SLOT_SHIFT = np.uint64(42)
+RUN_WORDS, ALONE_WORDS, WITH_ANSWER_WORDS = 13, 8, 4
 
 
 class Decontaminate(BatchStep):
@@ -44,8 +37,8 @@ class Decontaminate(BatchStep):
         self.key, self._folder = workshop.run_here(task), task.folder
 
     def apply(self, batch: Batch) -> None:
-        patterns, hashes, lengths, places = _loaded(self._folder)
-        items = _find(*words_of(batch.texts), patterns, hashes, lengths)
+        finder, places = _loaded(self._folder)
+        items = finder.find(batch.texts)[0]
         batch.drop(items >= 0, "contaminated", [places[item] for item in items[items >= 0]])
 
 
@@ -58,15 +51,13 @@ def _content(path: Path, is_table: bool) -> list[str]:
 
 def _save(names: list[str], base: Path, folder: Path) -> str:
     items = [item for name in names for item in load_items(name, base)]
-    patterns = np.array(
-        [(*pattern, n) for n, item in enumerate(items) for pattern in _patterns(item)], _PATTERN
-    )
-    np.save(folder / "patterns.npy", patterns[np.argsort(patterns["hash"], kind="stable")])
+    runs = [runs for number, item in enumerate(items) for runs in _runs(item, number)]
+    np.save(folder / "runs.npy", np.concatenate([np.empty(0, RUN), *runs]))
     (folder / "places.json").write_text(json.dumps([item.place for item in items]))
-    return checksum(folder / "patterns.npy")
+    return checksum(folder / "runs.npy")
 
 
-def _patterns(item: Item) -> Iterator[tuple[np.uint64, np.uint64, np.uint64, int, int]]:
+def _runs(item: Item, number: int) -> Iterator[Array]:
     texts = [unicodedata.normalize("NFC", text) for text in (*item.texts, *item.answers)]
     words, ends = words_of(pa.array(texts, TEXT))
     parts = np.split(words, ends[1:-1])
@@ -74,50 +65,14 @@ def _patterns(item: Item) -> Iterator[tuple[np.uint64, np.uint64, np.uint64, int
     for question in (part for part in parts[: len(item.texts)] if len(part) >= 2):
         length = min(len(question), RUN_WORDS)
         followers = [a for a in answers if length + len(a) >= WITH_ANSWER_WORDS]
-        for start in range(len(question) - length + 1):
-            run, opening = (_hash(question[start : start + n]) for n in (length, 2))
-            for answer in [question[:0]] if length >= ALONE_WORDS else followers:
-                yield run, opening, _hash(answer), length, len(answer)
-
-
-@compiled
-def _hash(words: Array) -> np.uint64:
-    return run_hash(words, 0, len(words))
+        for answer in [question[:0]] if length >= ALONE_WORDS else followers:
+            runs = runs_in(question, length)
+            runs["answer"] = hashes_at(answer, np.zeros(1, np.int64), len(answer))
+            runs["answer_length"], runs["item"] = len(answer), number
+            yield runs
 
 
 @lru_cache(maxsize=1)
-def _loaded(folder: Path) -> tuple[Array, Array, Array, list[str]]:
-    """With a table of the lengths of the patterns that open with each pair of words."""
-    patterns, lengths = np.load(folder / "patterns.npy"), np.zeros(1 << 22, np.uint16)
-    bits = (1 << patterns["length"]).astype(np.uint16)
-    np.bitwise_or.at(lengths, patterns["opening"] >> _SLOT_SHIFT, bits)
+def _loaded(folder: Path) -> tuple[RunFinder, list[str]]:
     places = json.loads((folder / "places.json").read_bytes())
-    return patterns, np.array(patterns["hash"]), lengths, places
-
-
-@compiled
-def _find(words: Array, ends: Array, patterns: Array, hashes: Array, lengths: Array) -> Array:
-    """The first item that each document holds, or -1."""
-    items = np.full(len(ends) - 1, -1)
-    for document in range(len(items)):
-        own = words[ends[document] : ends[document + 1]]
-        for at in range(len(own) - 1):
-            wanted = lengths[run_hash(own, at, at + 2) >> _SLOT_SHIFT]
-            for length in range(2, min(RUN_WORDS, len(own) - at) + 1 if wanted else 0):
-                if wanted >> length & 1 and items[document] < 0:
-                    items[document] = _item_at(own, at, at + length, patterns, hashes)
-    return items
-
-
-@compiled
-def _item_at(words: Array, start: int, stop: int, patterns: Array, hashes: Array) -> int:
-    digest = run_hash(words, start, stop)
-    for index in range(np.searchsorted(hashes, digest), len(hashes)):
-        pattern = patterns[index]
-        if hashes[index] != digest:
-            break
-        size = pattern["answer_length"]
-        for at in range(stop, min(stop + ANSWER_WITHIN, len(words) - size) + 1):
-            if run_hash(words, at, at + size) == pattern["answer"]:
-                return int(pattern["item"])
-    return -1
+    return RunFinder(np.load(folder / "runs.npy")), places

@@ -5,7 +5,9 @@ from typing import Any, cast
 
 import click
 
-from corpora.cli.corpus import audit, build, init
+from corpora.cli.audit import audit, plan
+from corpora.cli.corpus import build, init
+from corpora.cli.provenance import diff, explain, export, withdraw
 from corpora.cli.sections import sections
 from corpora.errors import CorporaError
 
@@ -44,5 +46,5 @@ def main() -> None:
     """
 
 
-for command in (init, build, audit, sections):
+for command in (init, plan, build, audit, explain, withdraw, diff, export, sections):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""The commands that make and check a corpus."""
+"""The commands that make a corpus."""
 
 import click
 
@@ -63,26 +63,3 @@ def build(recipe: str, out: str, workers: int | None, executor: str, as_json: bo
         return
     display.print_summary(built.summary)
     click.echo(f"{out} is up to date; nothing to do." if built.up_to_date else f"Built {out}.")
-
-
-@click.command()
-@click.argument("corpus", metavar="DIR")
-@click.option("--recount", is_flag=True, help="Tokenise every document again.")
-@click.option("--checksums/--no-checksums", default=True, help="Verify each file's SHA-256.")
-@as_json
-def audit(corpus: str, recount: bool, checksums: bool, as_json: bool) -> None:
-    """Check a corpus's shares and integrity; exit 1 on a breach.
-
-    \b
-    Example:
-      corpora audit out/demo --recount
-    """
-    from corpora.cli import display
-
-    result = corpora.audit_corpus(corpus, checksums=checksums, recount=recount)
-    if as_json:
-        display.print_json(result)
-    else:
-        display.print_summary(result.summary)
-        display.print_checks(result)
-    raise SystemExit(0 if result.passed else 1)

@@ -1,5 +1,6 @@
 """What the terminal shows: progress on stderr, results on stdout."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,6 @@ from corpora.errors import listing
 from corpora.progress import Progress
 
 if TYPE_CHECKING:
-    from corpora.audit.run import Audit
     from corpora.audit.summary import Summary
 
 _ALWAYS_SHOWN = ("rejected", "duplicate", "surplus", "selected")
@@ -95,6 +95,11 @@ def progress() -> Iterator[Progress]:
         yield _Bars(display)
 
 
+def printable(text: str) -> str:
+    """Text from the data, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
 def print_json(result: Any) -> None:
     click.echo(to_json(result, indent=2))
 
@@ -109,7 +114,7 @@ def print_table(
         footer = Text(total[number] if total else "")
         table.add_column(Text(header), footer, justify="right" if number >= labels else "left")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=1000).print(table)
 
 
@@ -133,19 +138,8 @@ def print_summary(summary: "Summary") -> None:
         reasons = (f"{reason} {count:,}" for reason, count in summary.rejections.items())
         click.echo(f"Rejected by: {listing(reasons, 8)}")
     for note in summary.notes:
-        click.echo(note)
+        click.echo(printable(note))
 
 
 def _percent(share: float | None) -> str:
     return "" if share is None else f"{share:.2f}%"
-
-
-def print_checks(audit: "Audit") -> None:
-    click.echo()
-    for check in audit.checks:
-        verdict = click.style("FAILED", "red") if check.breaches else click.style("ok    ", "green")
-        click.echo(f"{verdict} {check.name}")
-        for breach in check.breaches:
-            click.echo(f"         {breach}")
-    remedy = "Audit failed. Running the build again restores the corpus."
-    click.echo("Audit passed." if audit.passed else remedy)

@@ -64,7 +64,11 @@ def find_buckets(
 def _band_keys(scan: Scanned, banding: Banding, band: int) -> Array:
     if band == banding.bands:
         return np.array(scan.catalog()["text"])
-    values = scan.signatures()[band * banding.rows : (band + 1) * banding.rows]
+    return band_keys(scan.signatures()[band * banding.rows : (band + 1) * banding.rows])
+
+
+def band_keys(values: Array) -> Array:
+    """One key for each column of a band's MinHash values."""
     keys = np.zeros(values.shape[1], np.uint64)
     for row in values:
         keys = (keys ^ row) * _MIX

@@ -17,6 +17,7 @@ from corpora.read.pieces import Piece
 from corpora.read.survey import reader
 
 _ROWS = 20
+_USUAL = ("text", "content", "body", "raw_content", "testo")
 _PROSE_CHARACTERS = 60
 
 
@@ -27,6 +28,7 @@ class Peek:
     texts: list[str] = field(default_factory=list)
     problem: str = "it holds no prose"
     """Why there are no texts."""
+    stops_a_build: bool = False
 
 
 def peek(file: InputFile) -> Peek:
@@ -37,7 +39,7 @@ def peek(file: InputFile) -> Peek:
             members = islice(archives.members(file, Path(folder, "member"), []), _ROWS)
             return next((seen for seen in map(peek, members) if seen.texts), Peek())
     except InputError as error:
-        return Peek(problem=str(error).removeprefix(f"{file.path}: "))
+        return Peek(problem=str(error).removeprefix(f"{file.path}: "), stops_a_build=True)
 
 
 def _first_documents(file: InputFile) -> Peek:
@@ -58,10 +60,13 @@ def _first_documents(file: InputFile) -> Peek:
     sizes = {
         name: sum(map(len, values)) / len(values) for name, values in strings.items() if values
     }
-    named = next((name for name in sizes if name.strip().lower() == "text"), None)
+    named = next((n for usual in _USUAL for n in sizes if n.strip().lower() == usual), None)
     if (name := named or max(sizes, key=sizes.__getitem__, default=None)) and (
         named or sizes[name] >= _PROSE_CHARACTERS
     ):
-        seen.text_field, seen.texts = "text" if named else name, list(filter(None, strings[name]))
+        seen.text_field, seen.texts = (
+            "text" if name.strip().lower() == "text" else name,
+            list(filter(None, strings[name])),
+        )
     seen.fields = {name.lower() for name, values in columns.items() if any(values)}
     return seen

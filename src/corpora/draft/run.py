@@ -115,13 +115,13 @@ def _look_at(root: Path, language: str | None) -> tuple[list[Found], int, list[s
     manifests = (file for file in found.files if file.name.endswith(MANIFEST))
     built = tuple(f.name.removesuffix(MANIFEST) for f in manifests if is_manifest(Path(f.path)))
     files = [file for file in found.files if not file.name.startswith(built) and file.size]
-    sources = find_sources(root, files, found.skipped)
+    sources, on_tables = find_sources(root, files, found.skipped)
     tables = {source.keys.get("metadata") for source in sources}
     skipped = [n for n in found.skipped if not n.startswith(built) and n not in tables]
     notes = (
         [f"{len(skipped):,} skipped, in no known format: {listing(skipped, 5)}"] if skipped else []
     )
-    return sources, sum(file.size for file in files), notes
+    return sources, sum(file.size for file in files), notes + on_tables
 
 
 def _language(sources: list[Found]) -> str:

@@ -12,11 +12,12 @@ from typing import Any
 from corpora.draft.peek import Peek, peek
 from corpora.errors import InputError
 from corpora.read.files import InputFile
-from corpora.read.formats import WITH_OWN_FIELDS
+from corpora.read.formats import ARCHIVES, WITH_OWN_FIELDS
 from corpora.read.side_table import SideTable
 from corpora.recipe.designs import section_key, shipped_designs
 from corpora.settings import read_yaml
 
+_TABLES = (".csv", ".tsv", ".xlsx", ".ods")
 _PEEKS = 12
 _FEW_FILES = 40
 
@@ -52,35 +53,41 @@ def _section_in(path: str) -> str | None:
     return min(found, key=lambda name: name not in shipped_designs()["coris"], default=None)
 
 
-def find_sources(folder: Path, files: list[InputFile], others: list[str]) -> list[Found]:
-    """`others` are the files in no known format, among which a side table may be."""
+def find_sources(
+    folder: Path, files: list[InputFile], others: list[str]
+) -> tuple[list[Found], list[str]]:
+    """With notes on side tables. `others` are the files in no known format, where one may be."""
     candidates = [f.name for f in files if f.format == "csv" and f.size < 20 << 20] + others
-    tables = [n for n in candidates if n.lower().endswith((".csv", ".tsv", ".xlsx", ".ods"))]
-    side_tables = {
-        n: table for n in tables[:_FEW_FILES] if (table := _side_table(folder / n, files))
-    }
+    tables, notes = {}, []
+    for name in [n for n in candidates if n.lower().endswith(_TABLES)][:_FEW_FILES]:
+        try:
+            table = SideTable(folder / name)
+        except InputError as error:
+            notes += (
+                []
+                if "expected the columns" in str(error)
+                else [f"Not used as a side table: {error}"]
+            )
+            continue
+        if described := {
+            f.name for f in files if f.name != name and table.fields(f.name, str(folder))
+        }:
+            tables[name] = described
     found = []
-    for path, own in _grouped("", [file for file in files if file.name not in side_tables]):
+    for path, own in _grouped("", [file for file in files if file.name not in tables]):
         for source, members in _described(path, own):
-            for name, table in side_tables.items():
-                rows = [table.fields(file.name, str(folder)) for file in members]
-                if any(rows):
-                    source.keys["metadata"] = name
+            fitting = [n for n, names in tables.items() if any(f.name in names for f in members)]
+            source.keys |= {"metadata": fitting[0]} if fitting else {}
+            notes += [
+                f"{source.name} can have one side table; join {n} to {fitting[0]}."
+                for n in fitting[1:]
+            ]
             found.append(source)
     uses: dict[str, int] = defaultdict(int)
     for source in found:
         uses[source.name] += 1
         source.name += f"-{uses[source.name]}" * (uses[source.name] > 1)
-    return found
-
-
-def _side_table(path: Path, files: list[InputFile]) -> SideTable | None:
-    try:
-        table = SideTable(path)
-    except InputError:
-        return None
-    has_prose = any(file.path == str(path) and peek(file).fields >= {"text"} for file in files)
-    return None if has_prose else table
+    return found, notes
 
 
 def _grouped(parent: str, files: list[InputFile]) -> Iterator[tuple[str, list[InputFile]]]:
@@ -106,7 +113,7 @@ def _apart(prefix: str, files: list[InputFile]) -> Iterator[tuple[str, list[Inpu
     for ending, own in by_ending.items():
         sections = {_section_in(file.name) for file in own}
         if len(own) <= _FEW_FILES and (
-            own[0].format in WITH_OWN_FIELDS or len(sections) > 1 or len(own) == 1
+            own[0].format in (*WITH_OWN_FIELDS, *ARCHIVES) or len(sections) > 1 or len(own) == 1
         ):
             yield from ((glob.escape(file.name), [file]) for file in own)
         else:
@@ -114,11 +121,12 @@ def _apart(prefix: str, files: list[InputFile]) -> Iterator[tuple[str, list[Inpu
 
 
 def _described(path: str, files: list[InputFile]) -> Iterator[tuple[Found, list[InputFile]]]:
-    tables = [file for file in files if file.format in WITH_OWN_FIELDS][:_FEW_FILES]
+    tables = [file for file in files if file.format in (*WITH_OWN_FIELDS, *ARCHIVES)][:_FEW_FILES]
     spread = files[:: -(-len(files) // _PEEKS)]
     peeks = [peek(file) for file in {f.name: f for f in (*tables, *spread)}.values()]
     readable = [seen for seen in peeks if seen.texts]
-    if len({seen.text_field for seen in readable}) > 1 and "*" not in path:
+    mixed = len({seen.text_field for seen in readable}) > 1 or any(s.stops_a_build for s in peeks)
+    if mixed and len(files) > 1 and "*" not in path:
         for pattern, own in _apart(f"{path}/**/", files):
             yield from _described(pattern, own)
         return

@@ -36,7 +36,11 @@ class Task:
         result = self.work(self.folder)
         files = (path.relative_to(self.folder) for path in self.folder.rglob("*") if path.is_file())
         sizes = {str(f): (self.folder / f).stat().st_size for f in files}
-        cost = {"process": os.getpid(), "cpu_seconds": time.process_time() - started}
+        cost = {
+            "process": os.getpid(),
+            "cpu_seconds": time.process_time() - started,
+            "weight": self.weight,
+        }
         write_whole(self.folder / RECEIPT, json.dumps({"result": result, "sizes": sizes, **cost}))
 
     def is_done(self) -> bool:

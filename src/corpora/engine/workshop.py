@@ -20,7 +20,8 @@ class Workshop:
         self.folder = folder / "stages"
         self.tasks_run = 0
         self._progress = progress or Progress()
-        self._executor = PooledExecutor(workers or loky.cpu_count(), folder)
+        self.workers: int = workers or loky.cpu_count()
+        self._executor = PooledExecutor(self.workers, folder)
         self._in_use: set[Path] = set()
 
     def __enter__(self) -> "Workshop":

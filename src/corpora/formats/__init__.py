@@ -16,5 +16,8 @@ class Unreadable(Exception):
 
 def document(text: str, **provenance: str | None) -> Fields:
     """A document's fields, without those that the file leaves empty."""
-    known = {name: " ".join((value or "").split()) for name, value in provenance.items()}
+    known = {
+        name: " ".join((value or "").replace("\0", "").split())
+        for name, value in provenance.items()
+    }
     return {"text": text} | {name: value for name, value in known.items() if value}

@@ -11,10 +11,12 @@ _WORD = Vocabulary(
     + "|mc:Fallback|x:r[x:rPr/x:vanish[not(@x:val='0' or @x:val='false')]]"
     + "|x:sdt[x:sdtPr/x:docPartObj/x:docPartGallery/@x:val='Table of Contents']"
     + "|x:p[starts-with(x:pPr/x:pStyle/@x:val, 'TOC')]"
+    + "|x:p[starts-with(x:pPr/x:pStyle/@x:val, 'Sommario')]"
     + "|x:p[x:hyperlink/x:r/x:instrText[contains(., 'PAGEREF _Toc')]]",
     spaced="x:tab|x:tc/x:p[1]",
+    notes="txbxContent",
     more="""<xsl:template match="text()"/><xsl:template match="x:noBreakHyphen">-</xsl:template>
-        <xsl:template match="x:t"><xsl:value-of select="."/></xsl:template>""",
+        <xsl:template match="x:t|m:t"><xsl:value-of select="."/></xsl:template>""",
 )
 _PROPERTIES = "docProps/core.xml"
 _OLE = b"\xd0\xcf\x11\xe0"

@@ -70,5 +70,8 @@ def _page(data: bytes) -> Element:
         return parse_xml(data)
     except Unreadable:
         # Reading devices forgive what XML does not, and so many books need it.
-        page = etree.HTML(decoded(data, None).encode(), etree.HTMLParser(encoding="utf-8"))
+        page = etree.HTML(
+            decoded(data, None).replace(" epub:type=", " role=").encode(),
+            etree.HTMLParser(encoding="utf-8"),
+        )
         return etree.Element("html") if page is None else page

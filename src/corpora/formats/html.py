@@ -8,10 +8,13 @@ from corpora.formats import Fields, Unreadable, document
 from corpora.formats.gutenberg import is_gutenberg, without_licence
 from corpora.formats.markup import Element, Vocabulary, first, named, paragraphs
 
-_FURNITURE = re.compile(
-    r"(?:^| )(?:doc-)?(?:toc|landmarks|page-list|pagebreak|noteref|backlink|navigation|pagenum|"
-    r"pageno|fnanchor|headerlink|tnote|transnote)(?: |$)"
+# The first kind is left out only if it is as short as a number, and the second if it has links.
+_ROLE = re.compile(
+    r"(?:^| )(?:doc-)?(?:(?P<mark>pagebreak|pagenum|pageno|noteref|backlink|fnanchor|headerlink)|"
+    r"(?P<menu>toc|landmarks|page-list|navigation|index)|(?P<verse>line|verse|i\d)|tnote|transnote)"
+    r"(?: |$)"
 )
+_MARK_CHARACTERS = 16
 _ROLES = [
     etree.XPath(f"//@{name}", namespaces={"epub": "http://www.idpf.org/2007/ops"})
     for name in ("class", "role", "epub:type")
@@ -21,7 +24,7 @@ _HTML = Vocabulary(
         "p div h1 h2 h3 h4 h5 h6 li dt dd tr br hr blockquote section article aside header "
         "footer figcaption caption address table"
     ),
-    skipped=named("head script style nav noscript template form svg rt omitted"),
+    skipped=named("title script style nav noscript template form svg rt omitted"),
     spaced=named("td th"),
     more="""<xsl:template match="x:pre" priority="5"><xsl:value-of
         select="concat('&#x7f;', translate(., '&#10;', '&#x7f;'), '&#x7f;')"/>
@@ -29,17 +32,21 @@ _HTML = Vocabulary(
 )
 # A book has next to no links; the extractor for pages would drop its verse and short chapters.
 _MAX_LINKED_SHARE = 0.02
-_SITE_PARTS = ("nav", "form", "iframe")
+_MENU_LINKS = 10
 
 
 def parse(data: bytes, encoding: str | None) -> list[Fields]:
     tree = _tree(data, encoding)
-    scripted = any(script.get("src") for script in tree.iter("script"))
-    if scripted or next(tree.iter(*_SITE_PARTS), None) is not None:
+    menus = (menu.iter("a") for menu in tree.iter("nav", "header", "footer"))
+    exits = sum(link.get("href", "#")[:1] != "#" for links in menus for link in links)
+    if exits >= _MENU_LINKS:
         return [_main_text(tree)]
-    text = whole_text(tree)
-    if linked_length(tree, outward=True) > _MAX_LINKED_SHARE * len(text) and not is_gutenberg(text):
-        return [_main_text(_tree(data, encoding))]
+    text, linked = whole_text(tree), linked_length(tree, outward=True)
+    if (exits or linked > _MAX_LINKED_SHARE * len(text)) and not is_gutenberg(text):
+        page = _main_text(_tree(data, encoding))
+        # The extractor takes the first of several stories for the only one.
+        if 2 * len(page["text"]) > len(text) or 10 * linked > len(text):
+            return [page]
     whole = document(
         text,
         title=first(tree, "head/title"),
@@ -58,11 +65,23 @@ def parse_page(data: bytes, encoding: str | None) -> list[Fields]:
 def whole_text(root: Element) -> str:
     """All but page numbers, note marks and navigation, which are taken out of the tree."""
     roles = [role for path in _ROLES for role in path(root)]
-    unwanted = set(filter(_FURNITURE.search, set(roles)))
-    for role in (role for role in roles if role in unwanted) if unwanted else ():
-        if (element := role.getparent()).getparent() not in (None, root):
-            element.tag = etree.QName(etree.QName(root).namespace, "omitted")
+    known = {role: match for role in set(roles) if (match := _ROLE.search(role))}
+    for role in (role for role in roles if role in known) if known else ():
+        element, kind = role.getparent(), known[role].lastgroup
+        if kind == "mark" and len("".join(element.itertext()).strip()) > _MARK_CHARACTERS:
+            continue
+        if kind == "menu" and 4 * linked_length(element) < len("".join(element.itertext())):
+            continue
+        if element.getparent() not in (None, root):
+            _rename(element, "div" if kind == "verse" else "omitted")
+    for raised in root.iter("{*}sup"):
+        if etree.QName(raised.getparent()).localname == "a" or raised.find("{*}a") is not None:
+            _rename(raised, "omitted" if len("".join(raised.itertext())) <= 5 else "sup")
     return paragraphs(root, _HTML)
+
+
+def _rename(element: Element, name: str) -> None:
+    element.tag = etree.QName(etree.QName(element).namespace, name)
 
 
 def linked_length(root: Element, outward: bool = False) -> int:

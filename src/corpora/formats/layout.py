@@ -11,6 +11,8 @@ from corpora.formats.lines import BREAK, joined
 
 _NUMBER = re.compile(r"\d{1,5}")
 _BARE_NUMBER = re.compile(r"\W*(?:\d{1,4}|[ivxl]{1,6})\W*")
+# "Art. 3" on the third page is no page number.
+_HEADING = re.compile(r"(?i)(?!p\.|p[aá]g|seite|str)[^\W\d]+\.? \d+\.?")
 _ITEM = re.compile(r"[•▪◦■] ?|(?:[a-z]\)|\d{1,3}[.)]|[-–—]) ")
 _SENTENCE_ENDS = tuple('.!?:;…»”")')
 _EDGE_LINES, _NEIGHBOURS = 2, 4
@@ -71,6 +73,8 @@ def _continues(last: Line, line: Line, room: float, step: float, interrupted: bo
     ended = last.text.endswith(_SENTENCE_ENDS)
     if len(last.text) < 20 or (_ITEM.match(line.text) and (ended or line.text[0] in "•▪◦■")):
         return False
+    if ended and _HEADING.fullmatch(line.text) and not line.text[0].islower():
+        return False
     letter = (line.right - line.left) / (len(line.text) or 1)
     spare = room - letter * (len(line.text.partition(" ")[0]) + 2)
     if line.text[:1].islower() and not ended:
@@ -103,5 +107,5 @@ def _without_heads(pages: list[list[Line]]) -> list[list[Line]]:
 
 def _forms(text: str, page: int) -> Iterator[tuple[object, ...]]:
     yield (text,)
-    for match in _NUMBER.finditer(text):
+    for match in () if _HEADING.fullmatch(text) else _NUMBER.finditer(text):
         yield text[: match.start()], int(match[0]) - page, text[match.end() :]

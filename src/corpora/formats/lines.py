@@ -32,7 +32,9 @@ def joined(paragraphs: Iterable[Sequence[str]]) -> str:
         own = not before[-1:].isalpha() or not part[:1].isalpha()
         own = own or (part[0].isupper() and before[-1].islower())
         own = own or (_word_before(before, len(before)), _first_word(part)) in compounds
-        parts.append("-" + part if own else part)
+        # No word is broken before its last letter, so this is "pre- e post-operatorio".
+        waits = part[:1].isalpha() and part[1:2] == " "
+        parts.append("- " + part if waits else "-" + part if own else part)
     return "".join(parts).replace(BREAK, "-").replace("\xad", "")
 
 
@@ -64,7 +66,7 @@ def unwrapped(text: str) -> str:
 def _wrap_width(lines: list[str]) -> int | None:
     """Wrapped lines pile up just under one width, and break in the middle of sentences."""
     filled = [line for line in map(str.rstrip, lines) if line]
-    if len(filled) < 4:
+    if len(filled) < 6:
         return None
     width = sorted(map(len, filled))[len(filled) * 9 // 10]
     full = [line for line in filled if len(line) > 0.85 * width]

@@ -14,7 +14,18 @@ from corpora.formats.markup import first
 from corpora.formats.text import decoded
 
 _FRONT_MATTER = re.compile(r"(?s)\s*---[ \r]*\n(.{0,20000}?\n)(?:---|\.\.\.)[ \r]*\n")
+_TOML_FRONT_MATTER = re.compile(r"(?s)\A\s*\+{3}[ \r]*\n.{0,20000}?\n\+{3}")
+_NOTE_MARK = re.compile(r"(?m)(^)\[\^[\w-]+\]:|\[\^[\w-]+\]")
+_TAGS = (
+    "a|b|i|u|p|br|hr|em|div|img|sub|sup|span|code|pre|strong|table|tr|td|th|ul|ol|li|h[1-6]|figure"
+)
+# Other words in angle brackets are text: <name>, or a <script> that is talked about.
+_NOT_A_TAG = re.compile(rf"(?i)<(?!!--|/?(?:{_TAGS}|figcaption|details|summary|iframe)[\s/>])")
 _RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+for _kind in ("html_inline", "html_block"):
+    _RENDERER.add_render_rule(
+        _kind, lambda _, tokens, at, *rest: _NOT_A_TAG.sub("&lt;", tokens[at].content)
+    )
 
 
 def parse(data: bytes, encoding: str | None) -> list[Fields]:
@@ -23,6 +34,7 @@ def parse(data: bytes, encoding: str | None) -> list[Fields]:
         match = _FRONT_MATTER.match(text)
         if match and isinstance(block := yaml.load(match[1], yaml.BaseLoader), dict):
             text, stated = text[match.end() :], {key.lower(): v for key, v in block.items()}
+    text = _NOTE_MARK.sub(lambda m: "\n" * (m[1] is not None), _TOML_FRONT_MATTER.sub("", text))
     tree = etree.HTML(f"<body>{_RENDERER.render(text)}</body>")
     known = {name: _plain(stated.get(name)) for name in ("title", "author", "date", "url")}
     known["title"] = known["title"] or first(tree, "//h1") or ""

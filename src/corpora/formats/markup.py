@@ -126,6 +126,7 @@ def _stylesheet(vocabulary: Vocabulary, namespace: str | None, has_notes: bool) 
     source = f"""<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"
         xmlns:x={quoteattr(namespace or "none")}
         xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"
+        xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"
         xmlns:mml="http://www.w3.org/1998/Math/MathML"
         >{_bound(templates, namespace)}</xsl:stylesheet>"""
     return etree.XSLT(etree.fromstring(source), access_control=etree.XSLTAccessControl.DENY_ALL)

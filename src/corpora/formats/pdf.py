@@ -16,7 +16,10 @@ from corpora.formats.lines import BREAK, with_break
 # PDFium ends a line with CR LF, or with U+FFFE in place of a hyphen.
 _LINE = re.compile(r"\S[^\r\n\ufffe]*\ufffe?")
 # A number that may be a note's mark, and a capital that may have lost the space before it.
-_SUSPECT = re.compile(r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])|(?<=[a-zà-ÿ.,;:”»)]{3}[0-9])[0-9]{0,2}\b)")
+_SUSPECT = re.compile(
+    r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])|(?:(?<=[a-zà-ÿ.,;:”»)]{3}[0-9])|(?<=\b10[0-9]))[0-9]{0,2}\b)"
+)
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d])")
 _MIN_PAGE_CHARACTERS = 40
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
@@ -87,13 +90,17 @@ class _Page:
         for suspect in reversed(list(_SUSPECT.finditer(text))):
             at = suspect.start()
             if suspect[0].isdigit():
-                if self._size(start + at) < 0.85 * size:
-                    text = text[:at] + text[suspect.end() :]
+                if self._size(start + at) < 0.85 * size and self._is_raised(start + at):
+                    power = suspect[0].translate(_RAISED) * text[at - 1].isdigit()
+                    text = text[:at] + power + text[suspect.end() :]
             elif self._place(start + at).left - self._place(start + at - 1).right > size / 12:
                 text = f"{text[:at]} {text[at:]}"
         if (number := _NOTE_NUMBER.match(text)) and self._size(start) < 0.85 * size:
             text = text[number.end() :]
         return (" ".join(text.split()) if "  " in text else text).replace(f" {BREAK}", " -")
+
+    def _is_raised(self, at: int) -> bool:
+        return bool(self._place(at).bottom > self._place(at - 1).bottom + 1)
 
     def _index(self, at: int) -> int:
         if self._aligned:

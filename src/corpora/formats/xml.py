@@ -1,5 +1,6 @@
 """XML, told apart by its root: TEI (literature), JATS (articles) and Akoma Ntoso (law)."""
 
+import re
 from copy import deepcopy
 
 from lxml import etree
@@ -8,25 +9,39 @@ from corpora.formats import Fields, Unreadable, document
 from corpora.formats.isbn import first_isbn
 from corpora.formats.markup import Element, Vocabulary, every, first, named, paragraphs, parse_xml
 
+# Private characters that stand for the end of a printed line, and for one inside a word.
+_LINE, _JOIN = "\uf8f0", "\uf8f1"
+_BROKEN_WORD = re.compile(f" ?[-¬]? ?{_JOIN} ?|(?<=[^\\W\\d])[-¬] ?{_LINE} ?(?=[^\\W\\d])")
 _TEI = Vocabulary(
     blocks=named(
         "p ab head l lg div item row sp speaker u opener closer trailer dateline salute signed "
         "byline titlePart docAuthor docImprint argument epigraph castItem"
     ),
-    skipped=named("teiHeader facsimile standOff fw figDesc del rdg")
+    skipped=named("teiHeader facsimile standOff fw figDesc del listBibl")
     + "|x:choice/x:sic|x:choice/x:abbr|x:choice/x:orig|x:div[@type='contents']",
-    spaced=named("cell gap") + "|x:lb[not(@break='no')]",
+    spaced=named("cell gap"),
     notes="note",
+    more=f"""<xsl:template match="x:lb">{_LINE}</xsl:template>
+        <xsl:template match="x:lb[@break='no']|x:pb[@break='no']"
+        priority="1">{_JOIN}</xsl:template>
+        <xsl:template match="x:choice"><xsl:apply-templates select="*"/></xsl:template>
+        <xsl:template match="x:app"><xsl:apply-templates select="(x:lem|x:rdg[not(../x:lem)])[1]"/>
+        </xsl:template><xsl:template match="x:w"><xsl:apply-templates/><xsl:if
+        test="following-sibling::node()[1][self::x:w]"><xsl:text> </xsl:text></xsl:if>
+        </xsl:template>""",
 )
 _JATS = Vocabulary(
     blocks=named("p title article-title subtitle tr term verse-line disp-formula speaker"),
     skipped=named("ref-list ack object-id alt-text processing-meta front-stub fn/x:label")
-    + "|x:xref[@ref-type='fn']|x:alternatives/x:tex-math|mml:annotation",
+    + "|x:xref[@ref-type='fn']|x:sup[x:xref]|x:xref[x:sup]|mml:annotation"
+    + "|x:tex-math[../mml:math or contains(., 'documentclass')]",
     spaced=named("label td th break td/x:p list-item/x:label"),
     notes="fn",
     more="""<xsl:template match="x:front" priority="5"><xsl:apply-templates
         select="x:article-meta/x:title-group/x:article-title|x:article-meta/x:abstract"/>
-        </xsl:template><xsl:template match="x:front" mode="notes" priority="5"/>""",
+        </xsl:template><xsl:template match="x:front" mode="notes" priority="5"/>
+        <xsl:template match="x:sup[not(*)]"><xsl:value-of
+        select="translate(., '0123456789-−+', '⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺')"/></xsl:template>""",
 )
 _AKOMA_NTOSO = Vocabulary(
     blocks=named(
@@ -63,9 +78,10 @@ def _one(root: Element) -> Fields:
 
 
 def _tei(root: Element) -> Fields:
-    for end in root.iter("{*}lb", "{*}pb"):
-        if end.get("break") == "no":
-            _close_up(end)
+    text = paragraphs(root, _TEI)
+    if _LINE in text or _JOIN in text:
+        lines = _BROKEN_WORD.sub("", text).replace(_LINE, " ").split("\n")
+        text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
     file = "x:teiHeader/x:fileDesc"
     dated = (
         f"{file}/x:sourceDesc//x:bibl[@type='firstEdition']/x:date",
@@ -74,7 +90,7 @@ def _tei(root: Element) -> Fields:
         f"{file}/x:publicationStmt/x:date",
     )
     return document(
-        paragraphs(root, _TEI),
+        text,
         title=first(root, f"{file}/x:titleStmt/x:title"),
         author="; ".join(every(root, f"{file}/x:titleStmt/x:author")),
         date=first(root, *(path + part for path in dated for part in ("/@when", ""))),
@@ -86,14 +102,6 @@ def _tei(root: Element) -> Fields:
         ),
         rights=first(root, f"{file}//x:licence/@target", f"{file}//x:licence"),
     )
-
-
-def _close_up(end: Element) -> None:
-    """A word that runs over the end of a line or page is one word."""
-    end.tail = (end.tail or "").lstrip()
-    before = end.getprevious()
-    holder, part = (end.getparent(), "text") if before is None else (before, "tail")
-    setattr(holder, part, (getattr(holder, part) or "").rstrip().removesuffix("-"))
 
 
 def _jats(root: Element) -> Fields:

@@ -14,12 +14,14 @@ import ftfy
 from corpora.errors import InputError, listing
 from corpora.read.files import InputFile
 from corpora.read.pieces import MAX_DOCUMENT_BYTES, Piece, Row
+from corpora.read.side_table import FILE_KEYS
 from corpora.read.spool import replayed, spooled
 from corpora.tables import HEADER_WITHIN, SEPARATORS
 
 _SAMPLE_BYTES, _LAYOUT_BYTES = 1 << 20, 1 << 16
 # A column whose cells are this long on average is taken for prose.
-_PROSE_CHARACTERS = 100
+_PROSE_CHARACTERS = 40
+_ABSTRACT_CHARACTERS = 300
 _DIALECTS: list[dict[str, Any]] = [
     *({"delimiter": separator, "skipinitialspace": separator != "\t"} for separator in SEPARATORS),
     {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
@@ -38,7 +40,7 @@ def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
 def _rows(file: InputFile) -> Iterator[Row]:
     csv.field_size_limit(MAX_DOCUMENT_BYTES)
     encoding, sample = _beginning(file)
-    if not (layout := _layout(sample, file.text_field)):
+    if not (layout := _layout(sample, file)):
         if prose := _prose_column(sample):
             raise InputError(
                 f"{file.place}: no column is named '{file.text_field}', and '{prose}' seems to "
@@ -57,7 +59,8 @@ def _rows(file: InputFile) -> Iterator[Row]:
         except csv.Error as error:
             raise InputError(
                 f"{file.place}, line {reader.line_num}: {error}. The file is cut short, or a cell "
-                'has a " that is not doubled; save it again as CSV.'
+                'has a " that is not doubled; save it again, or set `format: tsv` if '
+                "its cells are parted by tabs and never quoted."
             ) from None
 
 
@@ -108,18 +111,26 @@ def _grid(sample: str, dialect: dict[str, Any]) -> tuple[list[list[str]], bool]:
     return rows, len(sample) > _LAYOUT_BYTES // 4 and reader.line_num >= sample.count("\n")
 
 
-def _layout(sample: str, text_field: str) -> tuple[dict[str, Any], int] | None:
+def _layout(sample: str, file: InputFile) -> tuple[dict[str, Any], int] | None:
     """The dialect, and how many rows stand above the header."""
     found = []
     for order, dialect in enumerate(_DIALECTS):
+        if file.stated_format == "tsv" and "quoting" not in dialect:
+            continue
         rows, sound = _grid(sample, dialect)
         for above, cells in enumerate(rows[:HEADER_WITHIN]):
-            if text_field.casefold() in (cell.strip().casefold() for cell in cells):
+            if file.text_field.casefold() in (cell.strip().casefold() for cell in cells):
                 # A lone column has no separator to tell by; the right one leaves no cell over.
                 spills = any(len(row) > len(cells) == 1 for row in rows[above:])
-                found.append((len(cells) == 1, not sound, spills, order, above))
+                plain = "quoting" in dialect and _quotes_are_text(rows[above:-1], sample)
+                found.append((len(cells) == 1, not plain, not sound, spills, order, above))
                 break
     return (_DIALECTS[min(found)[-2]], min(found)[-1]) if found else None
+
+
+def _quotes_are_text(rows: list[list[str]], sample: str) -> bool:
+    """A writer that quotes does so only for a cell with a tab, a line end or a doubled quote."""
+    return '"' in sample and '""' not in sample and len({len(row) for row in rows if row}) == 1
 
 
 def _widest(sample: str) -> list[list[str]]:
@@ -137,10 +148,12 @@ def _prose_column(sample: str) -> str | None:
     header, *rows = _widest(sample)
     sizes = [sum(map(len, column)) / len(rows) for column in zip(*rows, strict=True)]
     longest = max(sizes, default=0)
+    if longest < _ABSTRACT_CHARACTERS and any(name.strip().lower() in FILE_KEYS for name in header):
+        return None  # A table about files, with a blurb for each.
     return header[sizes.index(longest)].strip()[:40] if longest >= _PROSE_CHARACTERS else None
 
 
 def text_column(file: InputFile) -> str | None:
     """The column that the file's own `text_field` names, or else the one that holds prose."""
     sample = _beginning(file)[1]
-    return file.text_field if _layout(sample, file.text_field) else _prose_column(sample)
+    return file.text_field if _layout(sample, file) else _prose_column(sample)

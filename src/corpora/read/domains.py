@@ -50,3 +50,7 @@ def listed_domain(entry: str) -> str | None:
     """A domain as a list may spell it: bare, as a URL, or after `*.`."""
     match = re.match(_HOST, entry.strip().lower().lstrip("*."))
     return next(with_parents(match[1])) if match else None
+
+
+def has_public_suffix(domain: str) -> bool:
+    return _suffix_list().publicsuffix(domain, accept_unknown=False) is not None

@@ -1,6 +1,7 @@
 """The formats that sources may have, and the endings that tell them."""
 
 import posixpath
+import re
 from typing import NamedTuple
 
 from corpora.recipe.source import Format
@@ -25,7 +26,7 @@ FORMATS = {f".{ending}": name for name, endings in _ENDINGS.items() for ending i
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
 ARCHIVES = ("zip", "tar")
 WITH_OWN_FIELDS = ("jsonl", "parquet", "csv")
-_ABOUT_THE_FOLDER = {"readme.md", "license.md", "licence.md", "changelog.md", "sources.md"}
+_ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|changelog|sources|copying)\.(md|txt)")
 
 
 class Kind(NamedTuple):
@@ -41,8 +42,10 @@ def kind_of(name: str, stated: Format | None = None) -> Kind | None:
     inner = posixpath.splitext(stem)[1] if compression or ending == ".xz" else ending
     found = FORMATS.get(inner) if ending != ".xz" or inner == ".tar" else None
     if stated:
-        return Kind(found if found in ARCHIVES else stated, compression)
+        return Kind(
+            found if found in ARCHIVES else "csv" if stated == "tsv" else stated, compression
+        )
     # Word and macOS leave files of their own beside the real ones.
-    if base in _ABOUT_THE_FOLDER or base.startswith(("~$", "._")) or "__MACOSX/" in name:
+    if _ABOUT_THE_FOLDER.fullmatch(base) or base.startswith(("~$", "._")) or "__MACOSX/" in name:
         return None
     return Kind(found, compression) if found else None

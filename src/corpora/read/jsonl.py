@@ -16,7 +16,7 @@ from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece, Row, piece
 
 MAX_LINE_BYTES = 1 << 30
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(?:\{|\Z)")
-_BLOCK = 1 << 20
+_BLOCK, _BUFFER = 1 << 20, 1 << 15
 _USUAL_COMPRESSION = 3
 
 
@@ -99,7 +99,7 @@ def _is_utf8(line: bytes) -> bool:
 
 def _buffered(file: InputFile, stream: pa.NativeFile) -> io.BufferedReader:
     utf8 = pa.transcoding_input_stream(file.unpacked(stream), file.encoding or "utf-8", "utf-8")
-    return io.BufferedReader(utf8, _BLOCK)
+    return io.BufferedReader(utf8, _BUFFER)
 
 
 def _whole_lines(file: InputFile, lines: io.BufferedReader, size: int) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """The sections that documents come with: from the recipe, a side table or a column."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -62,6 +63,10 @@ def _best(
     value: Any, section_of: Callable[[object], str | None], least: float
 ) -> tuple[str | None, float]:
     """A value is a label, a list of them, or the probability of each."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        # As a CSV holds them.
+        pairs = re.findall(r"([\w-]+)['\"]?\s*:\s*(\d+\.?\d*(?:e-\d+)?)", value)
+        value = {label: float(p) for label, p in pairs} or re.findall(r"[\w-]+", value)
     if isinstance(value, dict):
         scored = [(label, p) for label, p in value.items() if isinstance(p, int | float)]
     else:

@@ -11,20 +11,23 @@ from corpora.errors import InputError
 from corpora.read.formats import kind_of
 from corpora.tables import read_table
 
-_KEYS = ("file", "filename", "file_name", "file name", "path")
+FILE_KEYS = ("file", "filename", "file_name", "file name", "path")
 
 
 class SideTable:
     """A row names a file by its path, by the end of that, or by that without its ending."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text_field: str = "text") -> None:
         self._rows: dict[str, dict[str, Any]] = {}
+        renamed = {"licence": "license", text_field.casefold(): f"table_{text_field}"}
         self._unused: dict[str, str] = {}
-        for row in read_table(path, lambda names: not names.isdisjoint(_KEYS), "file, and others"):
-            column = next((key for key in _KEYS if key in row.values), _KEYS[0])
+        for row in read_table(
+            path, lambda names: not names.isdisjoint(FILE_KEYS), "file, and others"
+        ):
+            column = next((key for key in FILE_KEYS if key in row.values), FILE_KEYS[0])
             name = row.required(column)
             fields = {
-                "license" if key == "licence" else key: text
+                renamed.get(key, key): text
                 for key in row.values
                 if key and key != column and (text := _cell(row.values[key]))
             }

@@ -1,6 +1,8 @@
 """WARC and WET: each response or conversion record is a document."""
 
+import codecs
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +107,9 @@ def _row(number: int, record: Any, block: bytes | None) -> Row:
             return Row(number, fields, 0, ("not_text", f"HTTP status {status}"))
         kind = (record.http_content_type or "text/html").lower()
         # Servers announce Latin-1 by default, whatever the page is in.
-        charset = None if record.http_charset in ("iso-8859-1", "cp1252") else record.http_charset
+        with suppress(LookupError):
+            stated = codecs.lookup(record.http_charset or "").name
+            charset = None if stated in ("iso8859-1", "cp1252", "ascii") else stated
     if kind not in _PARSERS:
         return Row(number, fields, 0, ("not_text", f"content of type {kind[:80]}"))
     return Row(number, fields | {"payload": (_PARSERS[kind], block, charset)}, len(block))

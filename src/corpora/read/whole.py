@@ -24,7 +24,7 @@ def cut(file: InputFile, scratch: Path) -> list[Piece]:
 def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
     """The file's documents, of which there is nearly always one."""
     try:
-        documents = _parsed(file)
+        documents = parsed(file)
     except Unreadable as refusal:
         yield Row(1, {}, 0, refusal.args)
         return
@@ -32,7 +32,8 @@ def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
         yield Row(number, fields, len(fields["text"]))
 
 
-def _parsed(file: InputFile) -> list[Fields]:
+def parsed(file: InputFile) -> list[Fields]:
+    """Raises `Unreadable`."""
     limit, blocks = _LIMITS.get(file.format, MAX_MARKUP_BYTES), []
     try:
         with file.open() as stream:

@@ -163,6 +163,8 @@ class Recipe(SettingsFile):
     """Caps on any one domain's or author's share of a section."""
     decontaminate: Annotated[list[str], _OneOrMore] = []
     """Benchmark files or lm-eval tasks; a document that holds a question is rejected."""
+    withdrawals: Annotated[list[str], _OneOrMore] = []
+    """Lists from `corpora withdraw`, besides withdrawals.jsonl beside the recipe."""
     sources: list[Source] = Field(min_length=1, max_length=60_000)
     """The inputs. Among duplicates of one kind, the earlier source wins."""
     arm: Arm | None = None
@@ -241,6 +243,12 @@ class Recipe(SettingsFile):
             own = section_key(source.sole_section)
             sections = {name: rules for name, rules in sections.items() if section_key(name) == own}
         return rule_book(self.language.code, source.kind, for_kind, sections, source.filters)
+
+    @property
+    def section_names(self) -> list[str]:
+        """The design's, or else the labelled sources'. Empty if only the documents can tell."""
+        own = [source.sole_section for source in self.sources if not source.is_auto]
+        return list(self.design or (sorted(set(map(str, own))) if all(own) else ()))
 
     @property
     def learns_sections(self) -> bool:

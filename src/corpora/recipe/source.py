@@ -9,8 +9,8 @@ from corpora.recipe.rules import Kind, parse_overrides
 from corpora.settings import AnyCase, Count, Settings
 
 Format = Literal[
-    "jsonl", "parquet", "csv", "warc", "text", "markdown", "html", "xml", "pdf", "epub", "docx",
-    "zip", "tar",
+    "jsonl", "parquet", "csv", "tsv", "warc", "text", "markdown", "html", "xml", "pdf", "epub",
+    "docx", "zip", "tar",
 ]  # fmt: skip
 AUTO = "auto"
 

@@ -7,7 +7,7 @@ assumed size is therefore lowered until the documents that it admits bear it out
 import numpy as np
 
 from corpora.compiled import Array, compiled
-from corpora.errors import QuotaError, listing
+from corpora.errors import InputError, QuotaError, listing
 from corpora.recipe.model import Recipe
 from corpora.sample.fates import UNDECIDED, Fate
 from corpora.store.catalog import Catalog
@@ -22,6 +22,11 @@ class ShareCaps:
     def __init__(self, recipe: Recipe, catalog: Catalog, decisions: Array, queue: Array) -> None:
         caps = {name: float(cap.rstrip("%")) / 100 for name, cap in recipe.max_share if cap}
         self._caps = {name: share for name, share in caps.items() if share}
+        for name in (name for name in self._caps if not catalog.rows[name].any()):
+            lack = (
+                "a URL. Set a source's `url`" if name == "domain" else "a field `author`. Add one"
+            )
+            raise InputError(f"max_share.{name}: no document has {lack}, or remove the cap.")
         self._catalog, self._decisions, self._queue = catalog, decisions, queue
         self._members: dict[int, Array] = {}
         self._owners: dict[int, Array] = {}

@@ -32,7 +32,7 @@ def require_labelled_text(recipe: Recipe) -> None:
     """Refuses, from the recipe alone, a classifier that would lack a section."""
     labelled = [source for source in recipe.sources if not source.is_auto]
     if all(source.sole_section for source in labelled):
-        sheets = read_labels(map(recipe.resolve, recipe.classifier.labels), list(recipe.design))
+        sheets = read_labels(map(recipe.resolve, recipe.classifier.labels), recipe.section_names)
         _require(recipe, [*(str(s.sole_section) for s in labelled), *sheets["section"].unique()])
 
 
@@ -70,7 +70,7 @@ def gather_examples(
         for scan in own[:_SCANS_PER_SOURCE]
     ]
     workshop.run(tasks)
-    pages = read_labels(map(recipe.resolve, recipe.classifier.labels), list(recipe.design))
+    pages = read_labels(map(recipe.resolve, recipe.classifier.labels), recipe.section_names)
     origin = domains(pages["url"]).fill_null(pages["text"])
     pages = pages.select(source=pl.lit(SHEET), source_file=origin, section="section", text="text")
     examples = pl.concat([*(pl.read_parquet(task.folder / _PIECES) for task in tasks), pages])

@@ -48,9 +48,11 @@ def read_labels(
             raise InputError(f"{path}: no page has a label yet. Fill in the column `section`.")
         for row in labelled:
             label = row.text("section")
-            if not (name := spellings.get(section_key(label), None if sections else label)):
+            if not sections:
+                spellings.setdefault(section_key(label), label)
+            if not (name := spellings.get(section_key(label))):
                 hint = suggestion(label, spellings.values())
-                raise InputError(f"{row.place}: the design has no section '{label[:40]}'. {hint}")
+                raise InputError(f"{row.place}: there is no section '{label[:40]}'. {hint}")
             if others or name != OTHER or OTHER in sections:
                 pages.append((row.text("id"), row.text("url") or None, name, row.required("text")))
     return pl.DataFrame(pages, _COLUMNS, orient="row")

@@ -47,6 +47,7 @@ class UrlRules(BatchStep):
 
     def apply(self, batch: Batch) -> None:
         urls = pl.Series(batch.documents["url"]).str.to_lowercase().str.replace(_BEFORE_HOST, "")
+        urls = urls.str.replace(r"^([^/:]*):\d+", "$1")
         names = hosts(urls)
         by_host = {
             host: next(filter(None, map(self._domains.get, with_parents(host))), None)

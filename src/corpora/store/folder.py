@@ -13,7 +13,10 @@ from corpora.errors import InputError, listing
 from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
 
 SHARD_FOLDERS = ("data", "heldout", "ledger", "tokens", "heldout_tokens")
-_PUBLISHED = (*SHARD_FOLDERS, "tokenizer.json")
+REPORT, CARD, CONTENT = PAGES = ("report.html", "README.md", "training-content.md")
+# Every page that we write has this in it. One that lacks it is someone's own.
+PAGE_MARK = "<!-- Written by corpora. Remove this line to keep your changes. -->"
+_PUBLISHED = (*SHARD_FOLDERS, "tokenizer.json", *PAGES)
 _SHARD_NAME = re.compile(r"\d{5,}\.(parquet|ds|ds\.index|ds\.metadata|ds\.repeats)")
 
 
@@ -21,6 +24,11 @@ def shard_files(corpus: Path) -> list[str]:
     """Every visible file in a corpus's folders of shards."""
     paths = (path for name in SHARD_FOLDERS for path in (corpus / name).rglob("[!.]*"))
     return sorted(path.relative_to(corpus).as_posix() for path in paths if not path.is_dir())
+
+
+def is_ours(page: Path) -> bool:
+    """Whether a page may be written there."""
+    return not page.exists() or PAGE_MARK.encode() in page.read_bytes()
 
 
 class CorpusFolder:
@@ -97,6 +105,8 @@ class CorpusFolder:
             if (self._next / MANIFEST).exists():
                 (self.path / MANIFEST).unlink(missing_ok=True)
             for name in (*_PUBLISHED, MANIFEST):
+                if name in PAGES and not is_ours(self.path / name):
+                    continue
                 waiting = (self._next / name).exists()
                 if (waiting or name not in staged) and (self.path / name).exists():
                     (self.path / name).rename(old / name)

@@ -97,6 +97,12 @@ class Manifest(_Record):
     """Documents repaired, and items masked, in the text that was scanned."""
     losses: list[Loss]
     files: dict[str, FileRecord]
+    exported: bool = False
+    """Whether this is an export, which has only shared sources' text and no token files."""
+
+    @property
+    def shared_sources(self) -> list[str]:
+        return [source["name"] for source in self.recipe["sources"] if source["share"]]
 
 
 def section_folder(section: str) -> str:

@@ -70,6 +70,19 @@ def tallied(ledger: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
+def table_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # Dictionaries and statistics of long or unique strings cost time and tell nothing.
+    few_values = [*TALLY_KEYS, "source_file", "license", "shard", "section_method"]
+    return pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=few_values,
+        write_statistics=[*few_values, "source_row", "tokens"],
+    )
+
+
 class _Shard:
     def __init__(
         self, name: str, sections: Sequence[str], schema: pa.Schema, folder: Path, files: ExitStack
@@ -134,16 +147,7 @@ class _Shard:
     def _table(self, name: str, schema: pa.Schema) -> pq.ParquetWriter:
         if name not in self._tables:
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            # Dictionaries and statistics of long or unique strings cost time and tell nothing.
-            few_values = [*TALLY_KEYS, "source_file", "license", "shard"]
-            writer = pq.ParquetWriter(
-                self._folder / name,
-                schema,
-                compression="zstd",
-                compression_level=1,
-                use_dictionary=few_values,
-                write_statistics=[*few_values, "source_row", "tokens"],
-            )
+            writer = table_writer(self._folder / name, schema)
             self._tables[name] = self._files.enter_context(writer)
         return self._tables[name]
 

@@ -92,14 +92,17 @@ def train_tokenizer(
     workshop: Workshop, recipe: Recipe, vocabulary: int, catalog: Catalog, eligible: Array
 ) -> SavedTokenizer:
     """A byte-level BPE, trained on eligible documents in the design's proportions."""
-    budget = min(vocabulary * SAMPLE_BYTES_PER_ENTRY, MAX_SAMPLE_BYTES)
-    lengths = balanced_sample(recipe, catalog, eligible, budget)
+    lengths = balanced_sample(recipe, catalog, eligible, sample_budget(vocabulary))
     eos = recipe.tokenizer.eos or DEFAULT_EOS
     # The key is the sample's content, so that a change elsewhere does not train it again.
     key = (vocabulary, eos, catalog.rows["text"][lengths > 0], lengths[lengths > 0])
     work = partial(_train, catalog, lengths, vocabulary, eos)
     task = workshop.task("train tokenizer", key, work, int(lengths.sum()))
     return SavedTokenizer(task.folder / FILENAME, eos, *workshop.run_here(task))
+
+
+def sample_budget(vocabulary: int) -> int:
+    return min(vocabulary * SAMPLE_BYTES_PER_ENTRY, MAX_SAMPLE_BYTES)
 
 
 def balanced_sample(recipe: Recipe, catalog: Catalog, eligible: Array, budget: int) -> Array:

@@ -1,0 +1,1 @@
+"""Questions that the ledger answers: explain, withdraw, diff and export."""

@@ -1,0 +1,135 @@
+"""Is a document in the corpus, and why or why not."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import polars as pl
+import xxhash
+
+from corpora.errors import InputError
+from corpora.provenance.decisions import Decision, decisions
+from corpora.store.corpus import Corpus
+
+MAX_SHOWN = 20
+_PLACE = ("id", "source", "source_file", "source_row", "url", "outcome", "detail")
+_DESCRIBING = ("title", "author", "date", "isbn")
+
+
+@dataclass
+class Explanation:
+    """One document's story."""
+
+    ledger: dict[str, Any]
+    """Its row: where it came from, its outcome and reason, and its shard."""
+    fields: dict[str, Any]
+    """Title, author, date and ISBN, if its text is still here and has them."""
+    decisions: list[Decision]
+    survivor: dict[str, Any] | None
+    duplicates: list[dict[str, Any]]
+    """The first of those that were removed in its favour."""
+    duplicate_count: int
+    match: float | None = None
+    """For a passage, the share of it that the document has."""
+
+
+@dataclass
+class Explained:
+    matches: int
+    documents: list[Explanation]
+    """The first MAX_SHOWN."""
+    notes: list[str] = field(default_factory=list)
+
+
+def explain_document(
+    corpus: str | os.PathLike[str],
+    *,
+    id: str | None = None,
+    url: str | None = None,
+    text: str | None = None,
+) -> Explained:
+    """Find documents by one of: their id or the input's own, their URL, or a passage of them."""
+    if sum(value is not None for value in (id, url, text)) != 1:
+        raise InputError("Give one of --id, --url and --text.")
+    opened, shares, notes = Corpus(corpus), dict[str, float](), []
+    with opened.reading(), ThreadPoolExecutor(1) as thread:
+        # The kernels load while the ledger is read.
+        thread.submit(lambda: import_module("corpora.clean.measure").word_hashes("") is None)
+        if text is None:
+            rows = by_id(opened, id) if id is not None else _by_url(opened, url or "")
+        else:
+            rows, shares = _by_passage(opened, text)
+            notes = [] if len(rows) else [_not_found(opened)]
+        shown = rows.head(MAX_SHOWN)
+        ids = shown["id"].to_list()
+        lost = opened.ledger_rows("duplicate_of", ids, [*_PLACE, "duplicate_of"])
+        survivors = opened.ledger_rows(
+            "id", shown["duplicate_of"].drop_nulls().to_list(), [*_PLACE, "shard"]
+        )
+        documents = [_story(opened, row, lost, survivors) for row in shown.to_dicts()]
+    for document in documents:
+        document.match = shares.get(document.ledger["id"])
+    return Explained(len(rows), documents, notes)
+
+
+def by_id(corpus: Corpus, name: str) -> pl.DataFrame:
+    """The row with this id, or else those that had it in their input."""
+    is_ours = re.fullmatch("[0-9a-f]{32}", name.strip().lower())
+    rows = corpus.ledger_rows("id", [name.strip().lower()] if is_ours else [])
+    return rows if len(rows) else corpus.ledger_rows("source_id", [name.strip()])
+
+
+def _by_url(corpus: Corpus, url: str) -> pl.DataFrame:
+    host, slash, rest = re.sub(r"(?i)^([a-z]+://)?(www\.)?|#.*", "", url.strip()).partition("/")
+    bare = f"{host.lower()}{slash}{rest}".rstrip("/")
+    starts = (scheme + www for scheme in ("https://", "http://", "") for www in ("", "www."))
+    return corpus.ledger_rows("url", [url, *(s + bare + end for s in starts for end in ("", "/"))])
+
+
+def _by_passage(corpus: Corpus, text: str) -> tuple[pl.DataFrame, dict[str, float]]:
+    import pyarrow as pa
+
+    from corpora.provenance.texts import as_stored, search
+
+    recipe = corpus.manifest.recipe
+    stored = "".join(
+        as_stored(pa.array([text]), recipe["language"]["code"], recipe["mask"]).to_pylist()
+    )
+    forms = {text, text.strip(), stored, stored.strip()}
+    whole = corpus.ledger_rows("text_hash", [xxhash.xxh3_128_hexdigest(f.encode()) for f in forms])
+    shares = search(corpus, stored) | dict.fromkeys(whole["id"], 1.0)
+    rows = corpus.ledger_rows("id", list(shares))
+    share = pl.col("id").replace_strict(shares, default=0, return_dtype=pl.Float64)
+    return rows.sort(-share, pl.col("shard").is_null(), "id"), shares
+
+
+def _not_found(corpus: Corpus) -> str:
+    gone = "" if (corpus.path / ".work" / "stages").is_dir() else ", surplus or duplicate"
+    return (
+        f"The passage is in no selected or held-out document. A rejected{gone} or withdrawn one "
+        "leaves no text here, and is found only by its id, its URL or its whole text."
+    )
+
+
+def _story(
+    corpus: Corpus, row: dict[str, Any], lost: pl.DataFrame, survivors: pl.DataFrame
+) -> Explanation:
+    stored: dict[str, Any] = {}
+    if row["shard"] in corpus.manifest.files:
+        stored = next(iter(corpus.rows_with([row["shard"]], "id", [row["id"]]).to_dicts()), {})
+    elif row["outcome"] in ("surplus", "duplicate"):
+        from corpora.store.scanned import working_copy
+
+        stored = working_copy(corpus.path, row["id"], row["text_hash"])
+    own = lost.filter(duplicate_of=row["id"]).drop("duplicate_of")
+    return Explanation(
+        row,
+        {name: v for name, v in stored.items() if name.lower() in _DESCRIBING and v is not None},
+        decisions(corpus.manifest, row, stored.get("text")),
+        next(iter(survivors.filter(pl.col("id") == (row["duplicate_of"] or "")).to_dicts()), None),
+        own.head(MAX_SHOWN).to_dicts(),
+        len(own),
+    )
