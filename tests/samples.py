@@ -5,7 +5,11 @@ import os
 import random
 import re
 import sys
-from functools import cache
+import threading
+from base64 import b64encode
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +92,64 @@ def jsonl(rows):
 def corpora(*arguments):
     """Run the command in this process. An exception that escapes it fails the test."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def published(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".work" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+# A datatrove block that kills its process once for each byte of the file `lives`.
+FATAL_BLOCK = """
+import os, time
+from datatrove.pipeline.base import PipelineStep
+
+class Fatal(PipelineStep):
+    def __init__(self, lives):
+        super().__init__()
+        self.lives = lives
+
+    def run(self, data, rank=0, world_size=1):
+        if left := os.path.getsize(self.lives):
+            os.truncate(self.lives, left - 1)
+            os.kill(os.getpid(), 9)
+        return data
+"""
+
+
+def processes_with(mark):
+    """Those that have it in their command line or environment."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (
+                os.fsencode(mark)
+                in (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes()
+            ):
+                found.append(int(folder.name))
+    return found
+
+
+@contextmanager
+def serving(folder, password):
+    """The address of a web server for a folder, which asks for the user `me`."""
+
+    class Guarded(SimpleHTTPRequestHandler):
+        def send_head(self):
+            if (
+                self.headers["Authorization"]
+                == f"Basic {b64encode(f'me:{password}'.encode()).decode()}"
+            ):
+                return super().send_head()
+            return self.send_error(401)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Guarded, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 class Project:

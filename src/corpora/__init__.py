@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from corpora.build.sorting import evaluate_sections as evaluate_sections
     from corpora.build.sorting import sample_pages as sample_pages
     from corpora.build.sorting import train_sections as train_sections
+    from corpora.build.upkeep import build_status as build_status
+    from corpora.build.upkeep import clear_working_files as clear_working_files
     from corpora.draft.run import init_recipe as init_recipe
     from corpora.errors import CorporaError as CorporaError
     from corpora.errors import InputError as InputError
@@ -34,6 +36,7 @@ __getattr__, __dir__ = lazy_names(
         "audit.run": ["audit_corpus"],
         "build.run": ["build_corpus"],
         "build.sorting": ["evaluate_sections", "sample_pages", "train_sections"],
+        "build.upkeep": ["build_status", "clear_working_files"],
         "draft.run": ["init_recipe"],
         "errors": ["CorporaError", "InputError", "QuotaError"],
         "plan.foreign": ["audit_dataset"],

@@ -1,6 +1,7 @@
 """Files that others rely on: checksums, whole writes and locks."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,12 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(path: str | Path) -> str:
+    """A value that changes whenever a local file does, even if its size and date are kept."""
+    status = os.stat(path)
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+
+
 def write_whole(path: Path, text: str) -> None:
     """Write a file so that a reader finds all of it or none."""
     partial = path.with_name(path.name + ".partial")
@@ -25,8 +32,8 @@ def write_whole(path: Path, text: str) -> None:
 
 @contextmanager
 def locked(path: Path, if_taken: str) -> Iterator[None]:
-    """Hold a lock that dies with this process, or else raise `InputError` at once."""
-    lock = FileLock(path, timeout=0)
+    """Hold a lock that dies with this process, or else raise `InputError`."""
+    lock = FileLock(path, timeout=0.3)  # `corpora status` holds it for an instant.
     try:
         lock.acquire()
     except Timeout:

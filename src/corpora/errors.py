@@ -2,8 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
+from urllib.parse import unquote
 
 
 class CorporaError(Exception):
@@ -13,6 +14,13 @@ class CorporaError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(without_secrets(message))
+
+    @staticmethod
+    def of_disk(error: OSError, place: object) -> "CorporaError":
+        return CorporaError(
+            f"{error.filename or place}: {error.strerror or error}. Check the folder's free space "
+            "and permissions, then run the same command again; finished work is kept."
+        )
 
 
 class InputError(CorporaError):
@@ -40,6 +48,14 @@ def without_secrets(text: str) -> str:
     """Hide the user, password and query of every URL in `text`."""
     text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
     return re.sub(r"(https?://[^\s?]*)\?\S+", r"\1?***", text)
+
+
+def secrets_in(urls: Sequence[str]) -> list[str]:
+    """Their passwords and queries, as written and decoded; the longest first."""
+    pattern = r"://(?:[^\s/:]*:)?([^\s/]+)@"
+    found = {m[1] for url in urls for m in re.finditer(pattern, url)}
+    found |= {m[1] for url in urls for m in re.finditer(r"https?://[^\s?]*\?(\S+)", url)}
+    return sorted({*found, *map(unquote, found)}, key=lambda secret: (-len(secret), secret))
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

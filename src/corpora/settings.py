@@ -21,6 +21,7 @@ from pydantic import (
 from corpora.errors import InputError, suggestion
 
 MAX_SETTINGS_BYTES = 4 << 20
+MAX_SETTINGS_VALUES = 2_000_000
 
 
 class Settings(BaseModel):
@@ -109,6 +110,11 @@ class _Loader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _expanded_size(node, {}) > MAX_SETTINGS_VALUES:
+            raise yaml.MarkedYAMLError(problem="its aliases expand to over two million values")
+        return super().construct_document(node)
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
@@ -119,6 +125,15 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return node
+
+
+def _expanded_size(node: Any, known: dict[int, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in known:
+        inner = node if isinstance(node, tuple) else node.value
+        known[id(node)] = 1 + sum(_expanded_size(child, known) for child in inner)
+    return known[id(node)]
 
 
 def read_yaml(path: Path) -> Any:
@@ -180,6 +195,11 @@ def _slurm_seconds(time: str) -> int:
     return int(match[1] or 0) * 86400 + sum(n * unit for n, unit in zip(parts, units, strict=False))
 
 
+def _readable_time(time: str) -> str:
+    _slurm_seconds(time)
+    return time
+
+
 def _one_line(text: str) -> str:
     if not text.isprintable():
         raise ValueError("a Slurm setting must be one line of plain text")
@@ -196,7 +216,7 @@ class Slurm(Settings):
 
     partition: _SlurmText
     """The partition to submit to."""
-    time: str = "4:00:00"
+    time: Annotated[str, AfterValidator(_readable_time)] = "4:00:00"
     """The time limit of a job."""
     cpus: int | None = Field(default=None, ge=1)
     """Cores for each task, which in training is a node. If absent, it suits the work."""
@@ -209,12 +229,30 @@ class Slurm(Settings):
     options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z-]*$")], _SlurmText] = {}
     """More of sbatch's long options, such as `{account: lab, exclusive: ""}`."""
 
-    @model_validator(mode="after")
-    def _time_is_readable(self) -> Self:
-        _slurm_seconds(self.time)
-        return self
-
     @property
     def seconds(self) -> int:
         """The time limit."""
+        return _slurm_seconds(self.time)
+
+
+class Ray(Settings):
+    """A Ray cluster, and the resources of each job on it."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    address: str | None = None
+    """HOST:PORT of its head. If absent, RAY_ADDRESS or the one that runs on this machine."""
+    cpus: int = Field(default=1, ge=1)
+    """Cores for each job."""
+    memory: str = Field(default="2G", pattern=r"^[1-9]\d*[MG]$")
+    """Memory for each job."""
+    time: Annotated[str, AfterValidator(_readable_time)] = "4:00:00"
+    """A job that takes longer is stopped, and what it has left is sent again."""
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory[:-1]) << {"M": 20, "G": 30}[self.memory[-1]]
+
+    @property
+    def seconds(self) -> int:
         return _slurm_seconds(self.time)

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,16 +55,20 @@ def _options(slurm: Slurm, script: Path, log: Path) -> dict[str, object]:
     }
 
 
-def submit(slurm: Slurm, arguments: Sequence[str], script: Path, folder: Path) -> Submitted:
-    """Write a script that runs `corpora ARGUMENTS` in `folder`, and submit it."""
-    options = _options(slurm, script, script.with_suffix(".log"))
-    header = "".join(
+def header(options: Mapping[str, object]) -> str:
+    """A script's #SBATCH lines."""
+    return "".join(
         f"#SBATCH --{key}{f'={shlex.quote(str(value))}' if value else ''}\n"
         for key, value in options.items()
     )
+
+
+def submit(slurm: Slurm, arguments: Sequence[str], script: Path, folder: Path) -> Submitted:
+    """Write a script that runs `corpora ARGUMENTS` in `folder`, and submit it."""
+    options = _options(slurm, script, script.with_suffix(".log"))
     command = shlex.join([sys.executable, "-P", "-m", "corpora", *arguments])
     body = _BODY.format(folder=shlex.quote(str(folder)), command=command)
-    write_whole(script, f"#!/bin/bash\n{header}{body}")
+    write_whole(script, f"#!/bin/bash\n{header(options)}{body}")
     remedy = f"The job is written; to submit it, run `sbatch {script.name}` in {script.parent}."
     if not shutil.which("sbatch"):
         raise CorporaError(f"There is no `sbatch` on this machine. {remedy}")

@@ -8,7 +8,7 @@ import publications as made
 import pytest
 from samples import DEMO, corpora, jsonl, prose
 
-from corpora.read import archives, spool
+from corpora.read import spool
 
 TEXTS = [prose(n) for n in range(6)]
 A, B, C, D = TEXTS[:4]
@@ -70,7 +70,7 @@ def test_archives_have_limits_and_write_nothing_outside(project, monkeypatch):
         nested = {"a.zip": made.zipped(nested)}
     project.write("a.tar", made.tarred(nested))
     assert "more than 3 deep" in project.refused()
-    monkeypatch.setattr(archives, "FREE_BYTES", 0)
+    monkeypatch.setattr("corpora.read.files.FREE_BYTES", 0)
     project.write("a.tar", made.tarred({"a.zip": made.zipped({"a.txt": " " * 10**7})}))
     assert "200 times its size" in project.refused()
 

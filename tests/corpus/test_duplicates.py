@@ -69,7 +69,8 @@ def test_a_hundred_thousand_copies(project):
 
 
 def test_planted_copies_are_found_and_distant_ones_kept(project, monkeypatch):
-    monkeypatch.setattr("corpora.dedup.survivors.SHARD_DOCUMENTS", 500)
+    monkeypatch.setattr("corpora.dedup.survivors.TASK_KEYS", 2000)
+    monkeypatch.setattr("corpora.dedup.clusters.SHARD_CANDIDATES", 40)
     originals = [prose(n, 400) for n in range(400)]
     near, far = ([rewritten(text, changes) for text in originals] for changes in (6, 22))
     assert 0.85 <= jaccard(originals[0], near[0]) < 0.87 and jaccard(originals[0], far[0]) < 0.6

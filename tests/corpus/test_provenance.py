@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from samples import corpora, prose, rewritten
 
-from corpora.clean.withdrawals import fingerprints
+from corpora.clean.withdrawals import encoded, fingerprints
 
 BOOK = "\n".join(prose(("book", n), 96) for n in range(4)) + "\nScrivete a ada@example.org, zxqvk."
 DESIGN = {"design": {"press": 50, "fiction": 50}, "tolerance": 0.5, "size": 8000}
@@ -116,6 +116,38 @@ def test_after_a_withdrawal_no_file_holds_the_text(shelf, kind):
     assert audit["summary"]["tokens"] == pytest.approx(8000, rel=0.01)
 
 
+def test_a_passage_withdraws_its_document_and_a_footer_nothing_else(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    texts = [f"{prose(n, 300)}\n{prose('footer', 60)}" for n in range(8)]
+    quote = " ".join(texts[0].split()[200:270])
+    project.source("laws", texts, share=True)
+    project.source("pages", [{"text": prose(-1), "context": quote}, prose(-2)])
+    project.build()
+    passage = project.write("a.txt", rewritten(" ".join(texts[0].split()[:45]), 1).encode())
+    (holder,) = ask("withdraw", project.recipe(), "--text", passage, "--dry-run")["corpora"]
+    assert (holder["documents"], holder["quoting"]) == (1, 1)
+    assert "up to date" in project.build().stdout
+    ask("withdraw", project.recipe(), "--text", passage)
+    assert "withdrawn" in corpora("export", project.out).stderr
+    project.build()
+    assert project.outcomes() == ["withdrawn", *["selected"] * 7, "withdrawn", "selected"]
+    assert corpora("export", project.out).exit_code == 0
+
+
+def test_spellings_of_isbns_and_urls(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    fields = [{"ISBN": "978-88-04-66823-7 (ebook)"}, {"meta": {"isbn": ["8804668237"]}}]
+    fields += [{"isbn13": float(made.ISBN)}, {"url": "http://A.it/città?utm_source=x#su"}]
+    fields += [{"url": "http://a.it/Città"}]
+    project.source("books", [{"text": prose(n)} | own for n, own in enumerate(fields)])
+    project.build()
+    assert ask("explain", project.out, "--url", "a.it/citt%C3%A0")["matches"] == 1
+    ask("withdraw", project.recipe(), "--isbn", made.ISBN)
+    ask("withdraw", project.recipe(), "--url", "https://a.it/citt%C3%A0")
+    project.build()
+    assert project.outcomes() == [*["withdrawn"] * 4, "selected"]
+
+
 def test_an_id_withdraws_a_text_and_not_a_place(shelf):
     (story,) = ask("explain", shelf.out, "--id", "b1")["documents"]
     shelf.write("book.jsonl", [prose("new"), BOOK])
@@ -132,6 +164,7 @@ def test_fingerprints_stay_as_they_were_released():
     """Lists of withdrawals are kept for years, and their texts cannot be had again."""
     text = " ".join(f"L'età {n}, già." for n in range(40))
     prints = fingerprints([pa.array([text], pa.large_string())])
+    prints = dict(zip(("signatures", "passages"), map(encoded, prints), strict=True))
     assert hashlib.sha256(json.dumps(prints).encode()).hexdigest()[:16] == "0d614b74088e21ee"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import COMMAND, corpora, jsonl, prose
+from samples import COMMAND, corpora, jsonl, prose, published
 
 from corpora.store.folder import CorpusFolder
 
@@ -20,11 +20,6 @@ from corpora.store.folder import CorpusFolder
 @pytest.fixture(scope="module")
 def many_texts():
     return [prose(n, 1000) for n in range(2400)]
-
-
-def published(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and ".work" not in path.parts)
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 @pytest.mark.parametrize(
@@ -172,6 +167,6 @@ def test_a_killed_process_causes_no_hang_and_no_loss(project, many_texts, victim
         os.kill(int(workers[0]) if victim == "worker" else build.pid, signal.SIGKILL)
         # The pipe closes only when every worker has gone too.
         errors = build.communicate(timeout=60)[1]
-    assert victim == "build" or (build.returncode == 1 and "A worker died" in errors)
+    assert build.returncode == (0 if victim == "worker" else -signal.SIGKILL), errors
     project.build()
     assert project.table("data")["text"].to_list() == many_texts

@@ -152,3 +152,20 @@ def test_quotas_meet_the_tolerance_or_stop(sizes, share, repeat, size):
     assert abs(100 * used[0] / sum(used) - share) <= 0.5 + 1e-9
     assert size == "max" or sum(used) <= size
     assert all(counts.max() <= repeat and np.ptp(counts) <= 1 for counts in repeats)
+
+
+@pytest.mark.parametrize("settings", [{"size": 8000}, {"size": "max"}])
+def test_a_section_with_ten_times_its_quota_is_not_all_tokenised(project, monkeypatch, settings):
+    project.source("press", [prose(n, 40) for n in range(1000)])
+    project.source("capped", [prose((n, 1), 40) for n in range(1000)], cap=400, priority=2)
+    project.source("legal", [prose(-n, 40) for n in range(1, 101)], section="legal")
+    project.build(design={"press": 50, "legal": 50}, **settings)
+    counted = project.table("ledger").filter(section="press")["tokens"].count()
+    assert 100 <= counted < 400
+    monkeypatch.setattr("corpora.sample.counting._SPARE_DOCUMENTS", 10**6)
+    project.build(design={"press": 50, "legal": 50}, out=project.folder / "all", **settings)
+    assert project.table("ledger", project.folder / "all")["tokens"].count() == 2100
+    columns = ["id", "outcome", "reason"]
+    assert project.table("ledger")[columns].equals(
+        project.table("ledger", project.folder / "all")[columns]
+    )

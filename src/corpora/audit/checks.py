@@ -75,6 +75,8 @@ def _shards(corpus: Path, *folders: str) -> list[str]:
 
 
 def _scan(corpus: Path, shards: list[str]) -> pl.LazyFrame:
+    if not shards:
+        raise FileNotFoundError("there is no ledger")
     return pl.scan_parquet([corpus / name for name in shards], glob=False, hive_partitioning=False)
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from corpora.read.domains import domains
 from corpora.store.corpus import Corpus
+from corpora.store.owners import author, stated
 
 TOP = 12
 # A section is flagged when one of these has more than this share of it.
@@ -54,15 +55,12 @@ def makeup(corpus: Corpus) -> Makeup:
     def sums(rows: pl.LazyFrame, *keys: str | pl.Expr) -> pl.DataFrame:
         return rows.group_by(*keys).agg(pl.col("used").sum()).collect(engine="streaming")
 
-    def own(name: str) -> pl.Expr:
-        column = next((c for c in documents.collect_schema() if c.lower() == name), None)
-        return (pl.col(column) if column else pl.lit(None)).cast(pl.String).str.strip_chars()
-
+    schema = documents.collect_schema()
     site = pl.col("url").map_batches(domains, pl.String, is_elementwise=True).alias("name")
     owners = {
         "source": sums(selected, "section", pl.col("source").alias("name")),
         "domain": sums(selected, "section", site).drop_nulls(),
-        "author": sums(documents, "section", own("author").alias("name")).filter(
+        "author": sums(documents, "section", author(schema).alias("name")).filter(
             pl.col("name") != ""
         ),
     }
@@ -77,7 +75,9 @@ def makeup(corpus: Corpus) -> Makeup:
     sections = [name for name in corpus.manifest.design or parts if name in parts]
     licences = sums(selected, "source", pl.col("license").alias("name"))
     by_source = licences.sort(-pl.col("used"), "name").group_by("source").agg("name")
-    years = sums(documents, own("date").str.extract(_YEAR).cast(int).alias("year")).drop_nulls()
+    years = sums(
+        documents, stated(schema, "date").str.extract(_YEAR).cast(int).alias("year")
+    ).drop_nulls()
     return Makeup(
         variety=[_variety(name, parts[name], owners) for name in sections],
         domains=_top(owners["domain"]),

@@ -10,6 +10,7 @@ from corpora.audit.checks import Check, check_corpus, section_tokens
 from corpora.audit.predicted import store_labels
 from corpora.audit.profile import Profile, profile
 from corpora.audit.summary import Summary, summarise
+from corpora.remote import Unreachable, is_remote
 from corpora.report.page import write_report
 from corpora.store.corpus import DAMAGE, Corpus
 
@@ -25,7 +26,7 @@ class Audit:
     summary: Summary
     profile: Profile | None = None
     """Variety, key words, likeness and predicted shares, unless its files are damaged."""
-    report: Path | None = None
+    report: Path | str | None = None
     """The page that was written, unless the folder is read-only."""
 
 
@@ -44,6 +45,7 @@ def audit_corpus(
     Raises `InputError` if there is no corpus.
     """
     opened, pieces = Corpus(corpus), None
+    opened.files()
     if reference is not None:
         from corpora.plan.foreign import reference_pieces
 
@@ -51,14 +53,19 @@ def audit_corpus(
     if labels:
         with opened.reading():
             store_labels(opened, list(map(Path, labels)))
+        opened.keep(opened.labels_file)
     checks = check_corpus(opened.path, opened.manifest, checksums, recount)
-    tokens, found, showable, report = dict[str, tuple[int, int]](), None, None, None
+    tokens, found, showable = dict[str, tuple[int, int]](), None, None
+    report: Path | str | None = None
     with suppress(*DAMAGE):
         tokens = section_tokens(opened.path, opened.manifest)
     passed = not any(check.breaches for check in checks)
     with opened.reading() if passed else suppress(*DAMAGE):
         found, showable = profile(opened, pieces)
     summary = summarise(opened.manifest, tokens)
-    with suppress(OSError):
-        report = write_report(opened, checks, summary, found, showable)
+    if opened.holds_withdrawn_text:
+        summary.notes.append("It holds text that has been withdrawn since. Build it again.")
+    with suppress(OSError, Unreachable):
+        if page := write_report(opened, checks, summary, found, showable):
+            report = opened.keep(page) if is_remote(corpus) else page
     return Audit(passed, checks, summary, found, report)

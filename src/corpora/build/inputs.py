@@ -1,6 +1,7 @@
 """The surveyed sources, dealt into jobs: the runs of pieces that one task reads."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,11 +37,22 @@ class Job:
     reader: SourceReader
     key: Any
     """All that its documents depend on."""
-    survey: Task | None = None
+    survey: Task
 
     @property
     def weight(self) -> int:
         return sum(piece.weight for _, piece in self.reader.pieces)
+
+    @property
+    def input(self) -> str:
+        (file, piece), count = self.reader.pieces[0], len(self.reader.pieces)
+        more = f" and {count - 1:,} more files" if count > 1 else f", from row {piece.first_row:,}"
+        return file.place + more
+
+    def parts(self) -> list[str]:
+        """The files in its survey's scratch folder that it reads."""
+        own = (p.part or (f.archive and Path(f.path).name) for f, p in self.reader.pieces)
+        return [name for name in own if name]
 
 
 class Inputs:
@@ -74,7 +86,7 @@ class Inputs:
     def _survey_task(self, files: list[InputFile]) -> Task:
         key = [(f.path, f.name, f.stamp, f.stated_format, f.encoding, f.text_field) for f in files]
         weight = sum(file.size for file in files)
-        return self._workshop.task("survey", key, partial(survey, files), weight)
+        return self._workshop.task("survey", key, partial(survey, files), weight, files[0].path)
 
     def _pieces(
         self, source: int, files: list[InputFile], results: list[dict[str, Any]], scratch: Path
@@ -101,20 +113,27 @@ class Inputs:
         reader = SourceReader(source, pieces, survey.folder / SCRATCH, least)
         return Job(number, reader, (settings, bool(source.metadata), content), survey)
 
-    def run(self, jobs: Sequence[Job], tasks: Sequence[Task]) -> list[Any]:
-        """Run a task for each job, after unpacking again the parts that they need and are gone."""
-        stale = {
-            job.survey.folder: job.survey
-            for job, task in zip(jobs, tasks, strict=True)
-            if job.survey
-            and any(piece.part or file.archive for file, piece in job.reader.pieces)
-            and not task.is_done()
-        }
-        incomplete = [task for task in stale.values() if not task.has_scratch()]
+    def run(self, jobs: Sequence[Job], tasks: Sequence[Task], last_use: bool = False) -> list[Any]:
+        """Run a task for each job, after unpacking again the parts that they need and are gone.
+
+        At their `last_use`, each job's parts are deleted as soon as it is done.
+        """
+        needed, job_of = defaultdict[Task, list[str]](list), {}
+        for job, task in zip(jobs, tasks, strict=True):
+            if (parts := job.parts()) and not task.is_done():
+                needed[job.survey] += parts
+                job_of[task.folder] = job
+        incomplete = [survey for survey, parts in needed.items() if not survey.has(parts)]
         for task in incomplete:
             task.discard()
         self._workshop.run(incomplete)
-        return self._workshop.run(tasks)
+
+        def free(task: Task) -> None:
+            if last_use and (job := job_of.get(task.folder)):
+                for name in job.parts():
+                    (job.survey.folder / SCRATCH / name).unlink(missing_ok=True)
+
+        return self._workshop.run(tasks, free)
 
     def clear_scratch(self) -> None:
         """Delete the unpacked parts, which are large and were never masked."""

@@ -19,7 +19,7 @@ from corpora.build.inputs import Inputs, Job
 from corpora.clean import site_lines
 from corpora.columns import DOCUMENT
 from corpora.compiled import Array
-from corpora.engine.fingerprint import stamp
+from corpora.disk import stamp
 from corpora.engine.task import SCRATCH, Task
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError
@@ -35,7 +35,7 @@ from corpora.store.scanned import Scanned
 
 MAX_UNREADABLE_SHARE = 0.01
 _SHARD_LINES = 1 << 22
-_PARSED = f"{SCRATCH}/parsed.pickle"
+_PARSED = "parsed.pickle"
 # A scan, its source's number, and its writer's summary.
 Part = tuple[Scanned, int, dict[str, Any]]
 
@@ -87,15 +87,15 @@ def scan_jobs(
         own, key = steps[job.source]
         own = [site_lines.SiteLines(lines), *own] if len(lines) else own
         work = partial(_scan, job.reader, counted, own)
-        tasks.append(workshop.task("scan", (job.key, key, lines), work, job.weight))
-    summaries = inputs.run(jobs, tasks)
+        tasks.append(workshop.task("scan", (job.key, key, lines), work, job.weight, job.input))
+    summaries = inputs.run(jobs, tasks, last_use=True)
     by_source = defaultdict(list)
     for job, summary in zip(jobs, summaries, strict=True):
         by_source[job.source].append(summary)
     for number, own in by_source.items():
         inputs.records[sources[number].name].documents = _check(sources[number], own)
     rows = zip(tasks, jobs, summaries, strict=True)
-    return [(Scanned(task.folder), job.source, summary) for task, job, summary in rows]
+    return [(Scanned(task.folder, task.input), job.source, summary) for task, job, summary in rows]
 
 
 def _site_lines(
@@ -104,7 +104,9 @@ def _site_lines(
     """For each job: the task that counted its lines, and the lines that it is to remove."""
     sources = inputs.recipe.sources
     counting = {
-        n: workshop.task("count site lines", job.key, partial(_count_lines, job.reader), job.weight)
+        n: workshop.task(
+            "count site lines", job.key, partial(_count_lines, job.reader), job.weight, job.input
+        )
         for n, job in enumerate(jobs)
         if sources[job.source].site_line_pages
     }
@@ -140,7 +142,9 @@ def _count_lines(reader: SourceReader, folder: Path) -> int:
     # Parsing pages costs far more than keeping them until the scan.
     batches = list(_checked(reader))
     (folder / SCRATCH).mkdir()
-    (folder / _PARSED).write_bytes(pickle.dumps((batches, reader.fields_seen, reader.rows)))
+    (folder / SCRATCH / _PARSED).write_bytes(
+        pickle.dumps((batches, reader.fields_seen, reader.rows))
+    )
     return site_lines.count_lines(batches, folder)
 
 
@@ -156,9 +160,9 @@ def _scan(
 ) -> dict[str, Any]:
     reader, writer = copy(reader), ScanWriter(folder)
     data = _checked(reader)
-    if counted and (counted.folder / _PARSED).exists() and counted.has_scratch():
+    if counted and counted.has([_PARSED]):
         data, reader.fields_seen, reader.rows = pickle.loads(
-            (counted.folder / _PARSED).read_bytes()
+            (counted.folder / SCRATCH / _PARSED).read_bytes()
         )
     for step in (*steps, writer):
         data = step(data)

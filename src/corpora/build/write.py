@@ -12,14 +12,14 @@ from corpora.build.scan import Scan
 from corpora.compiled import Array
 from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
-from corpora.sample.fates import Fate
+from corpora.sample.fates import DUPLICATE
 from corpora.store.manifest import FileRecord, Tally
 from corpora.store.shards import TALLY_KEYS, Part, write_shard
 from corpora.tokens.count import Counted
 from corpora.tokens.tokenizer import FILENAME, SavedTokenizer
 
 # Shards hold about a sixteenth of the text each, within these bounds.
-_SHARD_BYTES = (8 << 20, 512 << 20)
+_SHARD_BYTES = (8 << 20, 256 << 20)
 
 
 def write_corpus(
@@ -34,10 +34,13 @@ def write_corpus(
     tasks = []
     for number, (parts, weight) in enumerate(_shards(scan, decisions, counted)):
         name, sections = f"{number:05d}", scan.catalog.sections
-        content = [(p.counted.folder.name, p.decisions, p.survivor_ids) for p in parts]
+        content = [
+            (p.scan.folder.name, [f.name for f in p.counted.folders], p.decisions, p.survivor_ids)
+            for p in parts
+        ]
         key = (name, content, sections, scan.schema.to_string())
         work = partial(write_shard, name, parts, sections, scan.schema)
-        tasks.append(workshop.task("write", key, work, weight))
+        tasks.append(workshop.task("write", key, work, weight, parts[0].scan.input))
     results = workshop.run(tasks)
 
     shutil.copyfile(tokenizer.path, target / FILENAME)
@@ -59,11 +62,12 @@ def _shards(
 ) -> Iterator[tuple[list[Part], int]]:
     catalog = scan.catalog
     target = np.clip(catalog.text_bytes(slice(None)) // 16, *_SHARD_BYTES)
+    survivors = np.unique(decisions["survivor"][np.isin(decisions["fate"], DUPLICATE)])
+    all_ids = np.stack([catalog.rows[half][survivors] for half in ("id", "id_rest")], axis=1)
     parts, weight = [], 0
     for (scanned, span), tokens in zip(catalog.spans(), counted, strict=True):
         own = decisions[span]
-        survivors = catalog.rows[own["survivor"][np.isin(own["fate"], (Fate.EXACT, Fate.NEAR))]]
-        ids = np.stack([survivors["id"], survivors["id_rest"]], axis=1)
+        ids = all_ids[np.searchsorted(survivors, own["survivor"][np.isin(own["fate"], DUPLICATE)])]
         parts.append(Part(scanned, tokens, own, ids))
         if (weight := weight + catalog.text_bytes(span)) >= target:
             yield parts, weight

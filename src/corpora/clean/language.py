@@ -12,7 +12,7 @@ from corpora.clean.characters import LETTER, SPACE, character_table, read_charac
 from corpora.clean.identifiers import Identifier, identifier, model_file
 from corpora.clean.quality import thresholds_in
 from corpora.compiled import Array, compiled, text_array, text_buffers
-from corpora.engine.fingerprint import stamp
+from corpora.disk import stamp
 from corpora.errors import InputError
 from corpora.recipe.languages import matching_labels, standard_code
 from corpora.recipe.rules import RuleBook

@@ -46,13 +46,18 @@ class RunFinder:
 
     def find(self, texts: pa.LargeStringArray) -> tuple[Array, Array]:
         """For each text: the item of the first run in it, or -1; and how many runs it has."""
-        return _find(*words_of(texts), self._runs, self._hashes, self._lengths)
+        return _find(*words_of(texts), self._runs, self._hashes, self._lengths)[:2]
+
+    def hashes_in(self, texts: pa.LargeStringArray) -> Array:
+        """Those of the runs that any of the texts has."""
+        seen_in = _find(*words_of(texts), self._runs, self._hashes, self._lengths)[2]
+        return np.asarray(self._hashes[seen_in >= 0])
 
 
 @compiled
 def _find(
     words: Array, ends: Array, runs: Array, hashes: Array, lengths: Array
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     items, counts = np.full(len(ends) - 1, -1), np.zeros(len(ends) - 1, np.int64)
     seen_in = np.full(len(runs), -1, np.int32)
     for document in range(len(items)):
@@ -66,7 +71,7 @@ def _find(
                         items[document] = runs[index]["item"]
                     seen_in[index], counts[document] = document, counts[document] + 1
                 wanted, length = wanted >> np.uint64(1), length + 1
-    return items, counts
+    return items, counts, seen_in
 
 
 @compiled

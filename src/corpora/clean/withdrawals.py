@@ -2,10 +2,9 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from corpora.clean.runs import RUN, runs_in
 from corpora.compiled import Array
 from corpora.dedup.signature import SIGNATURE_SIZE
 from corpora.errors import InputError
+from corpora.read.domains import plain_url
 from corpora.recipe.model import Recipe
 
 DEFAULT_LIST = "withdrawals.jsonl"
@@ -50,8 +50,8 @@ class Request(BaseModel):
         return signatures.reshape(-1, SIGNATURE_SIZE), passages.copy()
 
 
-def fingerprints(batches: Iterable[pa.LargeStringArray]) -> dict[str, str]:
-    """The two fields of a request for these texts."""
+def fingerprints(batches: Iterable[pa.LargeStringArray]) -> tuple[Array, Array]:
+    """The signatures and the passages of these texts."""
     signatures, passages = [np.empty((0, SIGNATURE_SIZE), "<u4")], [np.empty(0, RUN)]
     for texts in batches:
         signatures.append(measure(texts).minhash.flatten().to_numpy().reshape(-1, SIGNATURE_SIZE))
@@ -59,17 +59,15 @@ def fingerprints(batches: Iterable[pa.LargeStringArray]) -> dict[str, str]:
         for own in np.split(words, ends[1:-1]):
             if len(own) >= MIN_QUOTED_WORDS:
                 passages.append(runs_in(own, min(len(own), PASSAGE_WORDS), PASSAGE_STEP))
-    arrays: dict[str, list[Any]] = {"signatures": signatures, "passages": passages}
-    return {
-        name: base64.b64encode(np.unique(np.concatenate(parts), axis=0).tobytes()).decode()
-        for name, parts in arrays.items()
-    }
+    return np.unique(np.concatenate(signatures), axis=0), np.unique(np.concatenate(passages))
+
+
+def encoded(array: Array) -> str:
+    return base64.b64encode(array.tobytes()).decode()
 
 
 def url_digest(url: str) -> str:
-    """The same for http and https, with or without www, a fragment or a closing slash."""
-    bare = re.sub(r"^([a-z]+://)?([^/@]*@)?(www\.)?|#.*", "", url.strip().lower())
-    return hashlib.sha256(bare.rstrip("/").encode()).hexdigest()
+    return hashlib.sha256(plain_url(url).encode()).hexdigest()
 
 
 def list_paths(recipe: Recipe) -> list[Path]:

@@ -1,26 +1,28 @@
 """The steps that keep withdrawn documents, their near-copies and their quotations out."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpora.batch import Batch, BatchStep
 from corpora.clean.runs import RUN, RunFinder
 from corpora.clean.withdrawals import Request, read_requests, url_digest
+from corpora.columns import RESERVED, TEXT
 from corpora.compiled import Array
 from corpora.dedup.bands import band_keys
 from corpora.dedup.signature import SIGNATURE_SIZE
-from corpora.formats.isbn import standard_isbn
+from corpora.formats.isbn import isbns_in
 from corpora.read.domains import hosts, with_parents
-from corpora.read.fields import as_text
 
 # Looser than for duplicates, since a copy that is missed does more harm here.
 _BAND_ROWS, _EQUAL_VALUES = 4, 67
-_SEPARATORS = re.compile(r'[;,"\[\]]')
+_NESTED_ISBN = r'(?i)^\{.*?"isbn\w*": ?(\[[^\]]*|"[^"]*|\d+)'
+_LONG_FIELD = 60
 
 
 class Requests:
@@ -48,7 +50,6 @@ class Requests:
 
         An id is not matched: it stands for a place in a file, where another text may be by now.
         """
-        isbn = next((name for name in rows.schema.names if name.lower() == "isbn"), None)
         found: list[tuple[str, str] | None] = [None] * len(rows)
 
         def look_up(
@@ -63,9 +64,8 @@ class Requests:
             look_up("domain", hosts(rows["url"]).to_list(), with_parents)
         if "url" in self._kinds:
             look_up("url", rows["url"].to_pylist(), lambda url: [url_digest(url)])
-        if "isbn" in self._kinds and isbn:
-            numbers = as_text(rows[isbn]).to_pylist()
-            look_up("isbn", numbers, lambda text: map(standard_isbn, _SEPARATORS.split(text)))
+        for values in _isbn_fields(rows) if "isbn" in self._kinds else ():
+            look_up("isbn", values.to_list(), isbns_in)
         return found
 
     def resembling(self, minhash: pa.FixedSizeListArray) -> Array:
@@ -81,15 +81,26 @@ class Requests:
                     found[row] = self._owners[others[equal.argmax()]]
         return found
 
-    def quoting(self, texts: pa.LargeStringArray) -> Array:
-        """For each text, the number of a request that it has a passage of, or -1."""
-        return self._finder.find(texts)[0]
+    def quoting(self, rows: pa.RecordBatch) -> Array:
+        """For each row, the number of a request whose passage is in its text or a field, or -1."""
+        found = self._finder.find(rows["text"])[0]
+        for name in (f.name for f in rows.schema if f.type == TEXT and f.name not in RESERVED):
+            if (pc.max(pc.binary_length(rows[name])).as_py() or 0) >= _LONG_FIELD:
+                found = np.maximum(found, self._finder.find(rows[name].fill_null(""))[0])
+        return found
+
+
+def _isbn_fields(rows: pa.RecordBatch) -> Iterator[pl.Series]:
+    for name in (name for name in rows.schema.names if name not in RESERVED):
+        values = pl.Series(rows[name])
+        if "isbn" in name.lower():
+            yield (values.cast(int, strict=False) if values.dtype.is_float() else values).cast(str)
+        elif values.dtype == pl.String:
+            yield values.str.extract(_NESTED_ISBN)
 
 
 def _bands(signatures: Array) -> Array:
-    return np.stack(
-        [band_keys(band) for band in np.split(signatures.T, SIGNATURE_SIZE // _BAND_ROWS)]
-    )
+    return band_keys(signatures, SIGNATURE_SIZE // _BAND_ROWS, _BAND_ROWS).T
 
 
 @lru_cache(maxsize=1)
@@ -120,7 +131,7 @@ class WithdrawCopies(WithdrawNamed):
         requests = _loaded(self._paths, self.key)
         found = requests.resembling(batch.documents["minhash"])
         batch.drop(found >= 0, "copy", [requests.names[n] for n in found[found >= 0]], "withdrawn")
-        found = requests.quoting(batch.texts)
+        found = requests.quoting(batch.documents)
         batch.drop(
             found >= 0, "quotation", [requests.names[n] for n in found[found >= 0]], "withdrawn"
         )

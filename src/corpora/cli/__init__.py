@@ -6,7 +6,7 @@ from typing import Any, cast
 import click
 
 from corpora.cli.audit import audit, plan
-from corpora.cli.corpus import build, init
+from corpora.cli.corpus import build, clean, init, status
 from corpora.cli.provenance import diff, explain, export, withdraw
 from corpora.cli.sections import sections
 from corpora.errors import CorporaError
@@ -46,5 +46,5 @@ def main() -> None:
     """
 
 
-for command in (init, plan, build, audit, explain, withdraw, diff, export, sections):
+for command in (init, plan, build, status, clean, audit, explain, withdraw, diff, export, sections):
     main.add_command(command)

@@ -1,12 +1,16 @@
 """The commands that make a corpus."""
 
+import signal
+from typing import Any
+
 import click
 
 import corpora
+from corpora.errors import CorporaError, without_secrets
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
 workers = click.option(
-    "--workers", type=click.IntRange(1), help="Processes to use.  [default: all cores]"
+    "--workers", type=click.IntRange(1), help="Processes, or cluster jobs.  [default: all cores]"
 )
 # A job's script sets it.
 slurm_nodes = click.option("--slurm-nodes", type=int, envvar="CORPORA_SLURM_NODES", hidden=True)
@@ -39,15 +43,24 @@ def init(folder: str, out: str | None, language: str | None, as_json: bool) -> N
     )
 
 
+_work = click.option("--work", metavar="DIR", help="Where a corpus for object storage is built.")
+
+
 @click.command()
 @click.argument("recipe")
-@click.option("--out", required=True, metavar="DIR", help="The corpus's folder.")
+@click.option(
+    "--out", required=True, metavar="DIR", help="The corpus's folder, or s3://BUCKET/PATH."
+)
 @workers
 @click.option(
-    "--executor", type=click.Choice(["local"]), default="local", help="Where the stages run."
+    "--executor",
+    type=click.Choice(["local", "slurm", "ray"]),
+    default="local",
+    help="Where the stages run.",
 )
+@_work
 @as_json
-def build(recipe: str, out: str, workers: int | None, executor: str, as_json: bool) -> None:
+def build(recipe: str, out: str, as_json: bool, **options: Any) -> None:
     """Build a corpus from a recipe, or resume it, or update it.
 
     \b
@@ -56,10 +69,72 @@ def build(recipe: str, out: str, workers: int | None, executor: str, as_json: bo
     """
     from corpora.cli import display
 
-    with display.progress() as progress:
-        built = corpora.build_corpus(recipe, out, workers=workers, progress=progress)
+    # As on Ctrl-C, so that jobs on a cluster are cancelled.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with display.progress() as progress:
+            built = corpora.build_corpus(recipe, out, progress=progress, **options)
+    except KeyboardInterrupt:
+        raise CorporaError("Stopped. Finished work is kept; the same command goes on.") from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    out = without_secrets(out)
     if as_json:
         display.print_json({"path": out, "up_to_date": built.up_to_date, "summary": built.summary})
         return
     display.print_summary(built.summary)
     click.echo(f"{out} is up to date; nothing to do." if built.up_to_date else f"Built {out}.")
+
+
+@click.command()
+@click.argument("out", metavar="DIR")
+@_work
+@as_json
+def status(out: str, work: str | None, as_json: bool) -> None:
+    """Show a build's stages, progress and failed tasks; exit 1 if it failed.
+
+    \b
+    Example:
+      corpora status out/demo
+    """
+    from corpora.cli import display
+
+    found = corpora.build_status(out, work=work)
+    if as_json:
+        display.print_json(found)
+    else:
+        rows = [
+            [
+                s.stage,
+                f"{s.done:,} of {s.tasks:,}",
+                f"{s.bytes_done / s.bytes:.0%}",
+                f"{s.seconds:,.1f}",
+            ]
+            for s in found.stages
+        ]
+        if rows:
+            display.print_table(["stage", "tasks", "done", "seconds"], rows)
+        for task in found.failures:
+            click.echo(display.printable(f"{task.stage}, {task.input}: {task.error}"))
+        advice = " The same command goes on from there." * (found.state == "interrupted")
+        click.echo(
+            f"The build ({found.executor}) is {found.state}.{advice}".replace("is failed", "failed")
+        )
+        if found.error:
+            click.echo(found.error)
+    raise SystemExit(1 if found.state == "failed" else 0)
+
+
+@click.command()
+@click.argument("out", metavar="DIR")
+@_work
+def clean(out: str, work: str | None) -> None:
+    """Delete a build's working files. The corpus stays, and the next change scans anew.
+
+    \b
+    Example:
+      corpora clean out/demo
+    """
+    from humanize import naturalsize
+
+    click.echo(f"Freed {naturalsize(corpora.clear_working_files(out, work=work))}.")

@@ -63,6 +63,8 @@ def explain(corpus: str, id: str | None, url: str | None, text: str | None, as_j
 @click.option("--isbn", help="A book's ISBN.")
 @_text
 @click.option("--note", help="Who asked, or a ticket's number. It is stored as written.")
+@click.option("--quotations/--no-quotations", default=True, help="Also documents that quote it.")
+@click.option("--dry-run", is_flag=True, help="Tell what it would take out, and record nothing.")
 @click.option("--search", multiple=True, metavar="DIR", help="Look here too for corpora and runs.")
 @workers
 @as_json
@@ -78,7 +80,10 @@ def withdraw(recipe: str, text: str | None, as_json: bool, **options: Any) -> No
 
     with display.progress() as progress:
         result = corpora.withdraw(recipe, text=_read(text), progress=progress, **options)
-    (display.print_json if as_json else _print_withdrawal)(result)
+    if as_json:
+        display.print_json(result)
+    else:
+        _print_withdrawal(result, options["dry_run"])
 
 
 @click.command()
@@ -162,18 +167,19 @@ def _print_story(story: "Explanation") -> None:
     click.echo()
 
 
-def _print_withdrawal(result: "Withdrawal") -> None:
-    verb = "Recorded" if result.is_new else "Already recorded:"
-    click.echo(f"{verb} {result.request} in {result.list}, for {result.documents:,} texts.")
-    if not result.documents:
-        click.echo(
-            "No document matches it now. One that does later is kept out, but not its copies."
-        )
+def _print_withdrawal(result: "Withdrawal", dry_run: bool) -> None:
+    verb = "Would record" if dry_run else "Recorded" if result.is_new else "Already recorded:"
+    click.echo(f"{verb} {result.request} in {result.list}.")
+    if not result.documents and not result.corpora:
+        click.echo("No document was found that matches it. Later builds keep out any that does.")
     for holder in result.corpora:
+        remedy = "Export it anew" if holder.is_export else "Build it again"
         click.echo(
-            f"{holder.path} has {holder.selected:,} such documents selected, and {holder.others:,} "
-            "held out or in working files. Build it again, or delete it, to take them out."
+            f"{holder.path} has {holder.documents:,} such documents and {holder.quoting:,} that "
+            f"quote them; {holder.selected:,} are selected. {remedy} to take them out."
         )
+    for note in result.notes:
+        click.echo(note)
     for run in result.runs:
         doubt = "may have been trained on it: its corpus is not here, or was built again since"
         click.echo(f"{run.path} {'was trained on it' if run.certain else doubt}.")

@@ -4,82 +4,119 @@ A document is removed only in favour of a survivor that it resembles itself. Clu
 instead merge a chain of gradual rewrites whose ends have nothing in common.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from corpora.compiled import Array, compiled
-from corpora.dedup.bands import BUCKETS, SHARD_DOCUMENTS, Banding, find_buckets
+from corpora.dedup.bands import Banding, find_buckets, sort_keys
+from corpora.dedup.clusters import deal_buckets
 from corpora.dedup.signature import SIGNATURE_SIZE
+from corpora.engine.fingerprint import fingerprint
 from corpora.engine.workshop import Workshop
 from corpora.store.catalog import Catalog
+from corpora.store.scanned import Scanned
 
 # Templated pages can crowd one bucket without being duplicates; this keeps the time linear.
 MAX_SURVIVORS_IN_BUCKET = 256
+# One task sorts about this many keys.
+TASK_KEYS = 4 << 20
 _SURVIVORS = "survivors.npy"
+# A scan, the number of its first document, and its source's rank.
+_Ranked = tuple[Scanned, int, int]
 
 
 def find_duplicates(
     workshop: Workshop, catalog: Catalog, eligible: Array, source_ranks: Array, banding: Banding
-) -> tuple[Array, Array, Array]:
-    """The duplicates among the eligible documents, their survivors, and the equal values of each.
+) -> Iterator[Array]:
+    """In parts: the duplicates among the eligible, their survivors, and the equal values of each.
 
     The survivor is from the source of lowest rank, then the longer, then the lower id.
     """
-    shards = 1 + len(eligible) // SHARD_DOCUMENTS
-    bands = [
+    keys, groups = banding.bands + 1, []
+    for scans, span in _groups(catalog, TASK_KEYS // keys):
+        key = ([scan.folder.name for scan in scans], eligible[span], banding)
+        work = partial(sort_keys, scans, eligible[span], banding)
+        groups.append(
+            (workshop.task("band", key, work, 8 * keys * (span.stop - span.start)), span.start)
+        )
+    workshop.run([task for task, _ in groups])
+
+    shards, places = (
+        1 + keys * len(eligible) // TASK_KEYS,
+        [(t.folder, first) for t, first in groups],
+    )
+    whole = fingerprint([(folder.name, first) for folder, first in places])
+    compared = [
         workshop.task(
             "compare",
-            (catalog.key, banding, band, shard),
-            partial(find_buckets, catalog.scans, banding, band, shard, shards),
-            8 * len(eligible) // shards,
+            (whole, n),
+            partial(find_buckets, places, n, shards),
+            8 * keys * len(eligible) // shards,
         )
-        for band in range(banding.bands + 1)
-        for shard in range(shards)
+        for n in range(shards)
     ]
-    workshop.run(bands)
-    folders = [task.folder for task in bands]
-    work = partial(_choose, catalog, eligible, source_ranks, banding, folders)
-    key = (catalog.key, banding, eligible, source_ranks)
-    task = workshop.task("deduplicate", key, work, 8 * len(eligible))
-    workshop.run_here(task)
-    duplicates, survivors, equal = np.load(task.folder / _SURVIVORS)
-    return duplicates, survivors, equal
+    workshop.run(compared)
+    deal = partial(deal_buckets, [task.folder for task in compared], len(eligible))
+    dealt = workshop.task("cluster", whole, deal, len(eligible))
+    ranked = [
+        (scan, span.start, int(source_ranks[source]))
+        for (scan, span), source in zip(catalog.spans(), catalog.scan_sources, strict=True)
+    ]
+    tasks = [
+        workshop.task(
+            "deduplicate",
+            (whole, source_ranks, shard),
+            partial(_choose, dealt.folder / str(shard), ranked, banding.verified_at),
+            64 * length,
+        )
+        for shard, length in enumerate(workshop.run_here(dealt))
+    ]
+    workshop.run(tasks)
+    return (np.load(task.folder / _SURVIVORS) for task in tasks)
 
 
-def _choose(
-    catalog: Catalog,
-    eligible: Array,
-    source_ranks: Array,
-    banding: Banding,
-    bucket_folders: Sequence[Path],
-    folder: Path,
-) -> None:
-    members, buckets, first_bucket = [], [], 0
-    for bucket_folder in bucket_folders:
-        documents, numbers = np.load(bucket_folder / BUCKETS)
-        members.append(documents[eligible[documents]])
-        buckets.append(numbers[eligible[documents]] + np.uint32(first_bucket))
-        first_bucket += int(numbers.max(initial=0)) + 1
-    is_candidate = np.zeros(len(eligible), bool)
-    for documents in members:
-        is_candidate[documents] = True
-    candidates = np.flatnonzero(is_candidate)
-    member_of = (np.cumsum(is_candidate, dtype=np.uint32) - np.uint32(1))[np.concatenate(members)]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(member_of, minlength=len(candidates)))])
-    memberships = np.concatenate(buckets)[np.argsort(member_of, kind="stable")]
-
-    signatures = np.empty((len(candidates), SIGNATURE_SIZE), np.uint32)
+def _groups(catalog: Catalog, size: int) -> Iterator[tuple[list[Scanned], slice]]:
+    scans, start = [], 0
     for scan, span in catalog.spans():
-        low, high = np.searchsorted(candidates, (span.start, span.stop))
-        signatures[low:high] = scan.signatures()[:, candidates[low:high] - span.start].T
-    rows = catalog.rows[candidates]
-    order = np.lexsort((rows["id"], ~rows["bytes"], source_ranks[rows["source"]]))
+        scans.append(scan)
+        if span.stop - start >= size or scan is catalog.scans[-1]:
+            yield scans, slice(start, span.stop)
+            scans, start = [], span.stop
+
+
+def _choose(shard: Path, scans: Sequence[_Ranked], needed: int, folder: Path) -> None:
+    documents, opens = np.fromfile(shard, np.uint32).reshape(-1, 2).T
+    order = np.argsort(documents, kind="stable")
+    buckets = np.cumsum(opens, dtype=np.uint32)[order]
+    documents = documents[order]
+    starts = np.flatnonzero(np.concatenate([[True], documents[1:] != documents[:-1], [True]]))
+    candidates = documents[starts[:-1]]
+    # On disk, since one cluster of templated pages can be of any size.
+    spill = folder / "signatures"
+    preference = np.empty((3, len(candidates)), np.uint64)
+    bounds = [*np.searchsorted(candidates, [first for _, first, _ in scans]), len(candidates)]
+    for (scan, first, rank), (low, high) in zip(scans, pairwise(bounds), strict=True):
+        if high > low:
+            own = candidates[low:high] - first
+            with spill.open("ab") as file:
+                file.write(scan.signatures()[own].data)
+            rows = scan.catalog()[own]
+            preference[0, low:high], preference[1, low:high] = rows["id"], ~rows["bytes"]
+            preference[2, low:high] = rank
+    signatures = np.memmap(spill, np.uint32, "r").reshape(-1, SIGNATURE_SIZE)
     survivors, equal = _greedy(
-        order, starts, memberships, first_bucket, signatures, banding.verified_at
+        np.lexsort(preference),
+        starts,
+        buckets,
+        int(buckets.max()) + 1,
+        np.asarray(signatures),
+        needed,
     )
+    spill.unlink()
     lost = survivors >= 0
     np.save(folder / _SURVIVORS, [candidates[lost], candidates[survivors[lost]], equal[lost]])
 

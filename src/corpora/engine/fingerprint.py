@@ -28,20 +28,18 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=_plain).encode()).hexdigest()[:32]
 
 
+def digest(array: np.ndarray) -> str:
+    return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).view(np.uint8).data)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump()
     if isinstance(value, np.ndarray):
-        return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(value).view(np.uint8).data)
+        return digest(value)
     if dataclasses.is_dataclass(value):
         return vars(value)
     raise TypeError(f"no fingerprint for {type(value).__name__}")
-
-
-def stamp(path: str | Path) -> str:
-    """A value that changes whenever a local file does, even if its size and date are kept."""
-    status = Path(path).stat()
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
 
 
 @cache

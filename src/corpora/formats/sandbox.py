@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 from pkgutil import resolve_name
 
+from corpora.engine.executor import follow_parent
 from corpora.errors import CorporaError
 from corpora.formats import Fields, Unreadable
 
@@ -70,10 +71,10 @@ def _stop(child: "subprocess.Popen[bytes]") -> None:
 
 
 def _serve() -> None:
-    """Answers until the input closes, which it does when the build ends in any way."""
+    """Answers until the input closes."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    follow_parent(os.getppid())
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))

@@ -66,6 +66,7 @@ def audit_dataset(
 
     Sections come from `classifier`, or without one from the field `section`.
     """
+    path = Path(path, "data") if is_manifest(Path(path, MANIFEST)) else path
     source = {"text": text, "section": "auto" if classifier else {"column": section}}
     recipe = _recipe(path, source, design=design, tolerance=tolerance)
     if not recipe.design:

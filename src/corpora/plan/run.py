@@ -15,8 +15,11 @@ import pyarrow as pa
 from corpora.build.cleaning import Cleaning
 from corpora.build.inputs import Inputs, find_inputs
 from corpora.build.run import assemble, given_tokenizer
+from corpora.clean.withdrawals import lists_in_force, read_requests
+from corpora.clean.withdrawn import Requests
 from corpora.engine.task import RECEIPT
 from corpora.engine.workshop import Workshop
+from corpora.errors import QuotaError
 from corpora.plan.supply import Interval, Supply, estimate
 from corpora.progress import Progress
 from corpora.provenance.texts import as_stored
@@ -91,14 +94,17 @@ def plan_corpus(
         ]
         inputs, target = Inputs(workshop, trial, copies), folder / "corpus"
         target.mkdir()
-        assemble(
-            workshop,
-            inputs,
-            Cleaning(workshop, trial),
-            given_tokenizer(workshop, trial),
-            "",
-            target,
-        )
+        try:
+            assemble(
+                workshop,
+                inputs,
+                Cleaning(workshop, trial),
+                given_tokenizer(workshop, trial),
+                "",
+                target,
+            )
+        except QuotaError as error:
+            raise QuotaError(str(error).rpartition("\n")[0]) from None
         ledger = _scaled(Corpus(target), recipe, sample)
         supplies, feasible, limit, notes = estimate(recipe, ledger, sample.is_whole)
         growth = float(
@@ -125,7 +131,9 @@ def plan_corpus(
                 + _WORKER_MEMORY * workers * (workers > 1)
             ),
             round(per_token * tokens + stored["ledger"] * documents / len(ledger)),
-            round(growth * sum(_size(workshop.folder / stage) for stage in ("scan", "count"))),
+            round(
+                growth * sum(_size(workshop.folder / stage) for stage in ("scan", "band", "count"))
+            ),
             notes,
         )
 
@@ -190,8 +198,12 @@ def _rejections(recipe: Recipe, inputs: Inputs, ledger: pl.DataFrame) -> list[Re
                     )
                     texts |= dict(own.iter_rows())
 
+    withdrawn = Requests(read_requests(lists_in_force(recipe)))
+
     def example(row: dict[str, str]) -> dict[str, str]:
         masked = as_stored(pa.array([texts.get(row["id"], "")]), recipe.language.code, recipe.mask)
+        if len(masked) and withdrawn.quoting(pa.record_batch({"text": masked}))[0] >= 0:
+            masked = masked[:0]
         start = " ".join("".join(masked.to_pylist())[: 4 * _EXCERPT].split())[:_EXCERPT]
         return {"source": row["source"], "detail": row["detail"] or "", "text": start}
 

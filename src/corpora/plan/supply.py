@@ -122,7 +122,10 @@ def _notes(recipe: Recipe, ledger: pl.DataFrame, feasible: Interval, is_whole: b
     if any(cap for _, cap in recipe.max_share):
         notes.append("`max_share` is not counted, and can only lower these figures.")
     if is_whole:
-        return notes
+        return [
+            *notes,
+            "All of it was read. Whole documents may make the corpus a few percent smaller.",
+        ]
     if ledger["from_start"].any():
         notes.append(
             "Compressed files and archives are sampled at their starts, which widens the intervals."

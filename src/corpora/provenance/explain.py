@@ -12,6 +12,7 @@ import xxhash
 
 from corpora.errors import InputError
 from corpora.provenance.decisions import Decision, decisions
+from corpora.read.domains import plain_url
 from corpora.store.corpus import Corpus
 
 MAX_SHOWN = 20
@@ -83,21 +84,34 @@ def by_id(corpus: Corpus, name: str) -> pl.DataFrame:
 
 
 def _by_url(corpus: Corpus, url: str) -> pl.DataFrame:
-    host, slash, rest = re.sub(r"(?i)^([a-z]+://)?(www\.)?|#.*", "", url.strip()).partition("/")
-    bare = f"{host.lower()}{slash}{rest}".rstrip("/")
+    bare = plain_url(url)
     starts = (scheme + www for scheme in ("https://", "http://", "") for www in ("", "www."))
-    return corpus.ledger_rows("url", [url, *(s + bare + end for s in starts for end in ("", "/"))])
+    usual = [url, *(start + bare + end for start in starts for end in ("", "/"))]
+    if len(rows := corpus.ledger_rows("url", usual)):
+        return rows
+    # It may be stored in an unusual spelling, or masked.
+    host = pl.escape_regex(re.split("[/?#]", bare)[0])
+    on_site = corpus.ledger().filter(pl.col("url").str.contains(f"(?i){host}")).select("url")
+    urls = on_site.collect(engine="streaming")["url"].unique()
+    wanted = {bare, plain_url(_as_stored(corpus, url))} if len(urls) else set()
+    return corpus.ledger_rows("url", [stored for stored in urls if plain_url(stored) in wanted])
+
+
+def _as_stored(corpus: Corpus, text: str) -> str:
+    import pyarrow as pa
+
+    from corpora.provenance.texts import as_stored
+
+    recipe = corpus.manifest.recipe
+    return "".join(
+        as_stored(pa.array([text]), recipe["language"]["code"], recipe["mask"]).to_pylist()
+    )
 
 
 def _by_passage(corpus: Corpus, text: str) -> tuple[pl.DataFrame, dict[str, float]]:
-    import pyarrow as pa
+    from corpora.provenance.texts import search
 
-    from corpora.provenance.texts import as_stored, search
-
-    recipe = corpus.manifest.recipe
-    stored = "".join(
-        as_stored(pa.array([text]), recipe["language"]["code"], recipe["mask"]).to_pylist()
-    )
+    stored = _as_stored(corpus, text)
     forms = {text, text.strip(), stored, stored.strip()}
     whole = corpus.ledger_rows("text_hash", [xxhash.xxh3_128_hexdigest(f.encode()) for f in forms])
     shares = search(corpus, stored) | dict.fromkeys(whole["id"], 1.0)
@@ -107,10 +121,13 @@ def _by_passage(corpus: Corpus, text: str) -> tuple[pl.DataFrame, dict[str, floa
 
 
 def _not_found(corpus: Corpus) -> str:
-    gone = "" if (corpus.path / ".work" / "stages").is_dir() else ", surplus or duplicate"
+    kinds = "rejected, withdrawn" + ", surplus, duplicate" * (
+        not (corpus.path / ".work/stages").is_dir()
+    )
+    kinds += ", not shared" * corpus.manifest.exported
     return (
-        f"The passage is in no selected or held-out document. A rejected{gone} or withdrawn one "
-        "leaves no text here, and is found only by its id, its URL or its whole text."
+        f"The passage is in no text here. Documents of these kinds have none here, and are found "
+        f"only by their id, URL or whole text: {kinds}."
     )
 
 

@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpora.audit.checks import check_corpus
+from corpora.columns import DOCUMENT
 from corpora.disk import checksum, write_whole
 from corpora.errors import CorporaError, InputError
+from corpora.remote import is_remote
 from corpora.report.pages import write_pages
 from corpora.store.corpus import Corpus
 from corpora.store.manifest import MANIFEST, FileRecord
@@ -38,6 +40,8 @@ def export_corpus(
     corpus: str | os.PathLike[str], out: str | os.PathLike[str] | None = None
 ) -> Export:
     """Copy what may be shared into a new folder; by default the corpus's with `-export` added."""
+    if is_remote(out or corpus):
+        raise InputError("An export is written to a local folder. Give --out one.")
     source = Corpus(corpus)
     home = source.path.resolve()
     path = Path(out) if out else home.with_name(f"{home.name}-export")
@@ -45,6 +49,9 @@ def export_corpus(
         raise InputError(f"{path} is not empty. Give --out a new or empty folder.")
     if path.resolve().is_relative_to(home):
         raise InputError(f"{path} is inside the corpus. Give --out a folder beside it.")
+    if source.holds_withdrawn_text:
+        raise CorporaError(f"{corpus} holds text that has been withdrawn. Build it again first.")
+    source.files()
     checks = check_corpus(source.path, source.manifest, checksums=True)
     if breaches := [breach for check in checks for breach in check.breaches]:
         raise CorporaError(f"{corpus} fails its audit: {breaches[0]}. Build it again first.")
@@ -77,8 +84,14 @@ def _fill(source: Corpus, target: Path) -> int:
         (target / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(source.path / name, target / name)
     shared, written = pa.array(manifest.shared_sources, pa.string()), list[str]()
+    # Even the name of a closed source's field may tell too much.
+    rows = source.table(source.shards("data", "heldout")).filter(
+        pl.col("source").is_in(manifest.shared_sources)
+    )
+    filled = rows.select(pl.exclude(DOCUMENT.names).count()).collect(engine="streaming")
+    unused = [column.name for column in filled if not column.item()]
     for name in source.shards("data", "heldout"):
-        if count := _copy_shared(source.path / name, target / name, shared):
+        if count := _copy_shared(source.path / name, target / name, shared, unused):
             documents, written = documents + count, [*written, name]
     _attribution(
         source.table(written).filter(pl.col("source").is_in(manifest.shared_sources)), target
@@ -87,7 +100,10 @@ def _fill(source: Corpus, target: Path) -> int:
         files[name] = FileRecord(
             bytes=(target / name).stat().st_size, sha256=checksum(target / name)
         )
-    exported = manifest.model_copy(update={"files": dict(sorted(files.items())), "exported": True})
+    recipe = manifest.recipe | {"sources": [s | {"path": None} for s in manifest.recipe["sources"]]}
+    exported = manifest.model_copy(
+        update={"files": dict(sorted(files.items())), "recipe": recipe, "exported": True}
+    )
     write_whole(target / MANIFEST, exported.model_dump_json(indent=1))
     if (labels := source.labels_file).exists():
         shutil.copyfile(labels, target / labels.name)
@@ -95,15 +111,15 @@ def _fill(source: Corpus, target: Path) -> int:
     return documents
 
 
-def _copy_shared(shard: Path, copy: Path, shared: pa.Array) -> int:
+def _copy_shared(shard: Path, copy: Path, shared: pa.Array, unused: list[str]) -> int:
     table = pq.ParquetFile(shard)
     if not (count := pc.sum(pc.is_in(table.read(["source"])["source"], shared)).as_py()):
         return 0
     copy.parent.mkdir(parents=True, exist_ok=True)
-    with table_writer(copy, table.schema_arrow) as writer:
+    with table_writer(copy, table.schema_arrow.empty_table().drop_columns(unused).schema) as writer:
         for group in map(table.read_row_group, range(table.num_row_groups)):
             if len(rows := group.filter(pc.is_in(group["source"], shared))):
-                writer.write(rows)
+                writer.write(rows.drop_columns(unused))
     return int(count)
 
 

@@ -60,7 +60,7 @@ def over_texts(corpus: Corpus, work: Callable[[pa.RecordBatch], _Result]) -> Ite
     """`work` on each batch of documents: those in shards, and surplus and duplicate ones if the
     working files are still there. A document may come twice."""
     readers = [scan.documents for scan in scans_in(corpus.path)]
-    readers += [partial(_batches, corpus.path / name) for name in corpus.shards("data", "heldout")]
+    readers += [partial(_batches, path) for path in corpus.files(corpus.shards("data", "heldout"))]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         for results in threads.map(lambda read: list(map(work, read())), readers):
             yield from results

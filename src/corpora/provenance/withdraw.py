@@ -2,21 +2,22 @@
 
 import datetime
 import os
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
-from corpora.build.inputs import Inputs, find_inputs
 from corpora.clean.measure import measure, word_hashes
 from corpora.clean.withdrawals import (
     Kind,
     Request,
+    encoded,
     fingerprints,
     list_paths,
     read_requests,
@@ -26,16 +27,16 @@ from corpora.clean.withdrawn import Requests
 from corpora.columns import TEXT
 from corpora.disk import write_whole
 from corpora.engine.fingerprint import fingerprint
-from corpora.engine.workshop import Workshop
-from corpora.errors import InputError, listing
+from corpora.errors import CorporaError, InputError
 from corpora.formats.isbn import standard_isbn
 from corpora.progress import Progress
 from corpora.provenance.nearby import TrainedRun, find_nearby
+from corpora.provenance.targets import find_targets, without_formulas
 from corpora.provenance.texts import as_stored, over_texts
-from corpora.read.domains import listed_domain
-from corpora.read.source import SourceReader
+from corpora.read.domains import is_public_suffix, listed_domain
 from corpora.recipe.model import Recipe, as_recipe
 from corpora.store.corpus import Corpus
+from corpora.store.folder import PENDING
 
 Place = str | os.PathLike[str]
 _MIN_WORDS = 3
@@ -46,9 +47,12 @@ class Holder:
     """A corpus that has documents which the request keeps out."""
 
     path: Path
+    documents: int
+    """Those that it names, and their copies."""
+    quoting: int
     selected: int
-    others: int
-    """Held out, or in its working files."""
+    """Of both kinds. The others are held out, or in working files."""
+    is_export: bool
 
 
 @dataclass
@@ -56,11 +60,12 @@ class Withdrawal:
     request: str
     list: Path
     documents: int
-    """How many different texts were fingerprinted."""
+    """How many documents were found and fingerprinted, besides any given text."""
     is_new: bool
     searched: Sequence[Path]
     corpora: Sequence[Holder] = ()
-    runs: Sequence[TrainedRun] = field(default_factory=tuple)
+    runs: Sequence[TrainedRun] = ()
+    notes: Sequence[str] = field(default_factory=tuple)
 
 
 def withdraw(
@@ -72,6 +77,8 @@ def withdraw(
     isbn: str | None = None,
     text: str | None = None,
     note: str | None = None,
+    quotations: bool = True,
+    dry_run: bool = False,
     search: Sequence[Place] = (),
     workers: int | None = None,
     progress: Progress | None = None,
@@ -92,34 +99,40 @@ def withdraw(
         raise InputError("Give one of --id, --url, --domain, --isbn and --text.")
     kind, value = asked[0]
     today = datetime.date.today().isoformat()
-    request = Request(request="", date=today, kind=kind, value=_value(kind, value), note=note)
+    request = Request(request="this", date=today, kind=kind, value=_value(kind, value), note=note)
     roots = list(dict.fromkeys(Path(p).resolve() for p in (recipe.folder, Path.cwd(), *search)))
-    corpora, runs = find_nearby(roots)
+    nearby, runs = find_nearby(roots)
+    corpora = [corpus for corpus in nearby if corpus.has_its_files()]
+    names = {source.name for source in recipe.sources}
+    own = [corpus for corpus in corpora if names.issuperset(corpus.manifest.sources)]
 
-    found = {"": value} if kind == "text" else _texts(recipe, request, corpora, workers, progress)
-    texts = as_stored(
-        pa.array(sorted(set(found.values())), TEXT), recipe.language.code, recipe.mask
+    targets = find_targets(recipe, request, text, own, workers, progress)
+    texts = sorted({target.text for target in targets} | ({text} if text else set()))
+    stored = as_stored(pa.array(texts, TEXT), recipe.language.code, recipe.mask)
+    signatures, passages = fingerprints(
+        stored[at : at + 1000] for at in range(0, len(stored), 1000)
     )
-    prints = fingerprints(texts[start : start + 1000] for start in range(0, len(texts), 1000))
+    passages = without_formulas(passages, targets, own) if quotations else passages[:0]
+    prints = {"signatures": encoded(signatures), "passages": encoded(passages)}
     name = f"w-{fingerprint(kind, request.value, prints)[:8]}"
-    request = request.model_copy(update={"request": name, **prints})
-    path = list_paths(recipe)[0]
-    result = Withdrawal(name, path, len(texts), _record(path, request), roots)
+    request, path = request.model_copy(update={"request": name, **prints}), list_paths(recipe)[0]
+    result = Withdrawal(name, path, len(targets), dry_run or _record(path, request), roots)
 
-    matcher, holders, trained_on = Requests([request]), [], set()
+    holders, unread = [], [corpus for corpus in nearby if corpus not in corpora]
     for corpus in corpora:
-        with corpus.reading():
-            ids = {
-                name for part in over_texts(corpus, partial(_kept_out, matcher)) for name in part
-            }
-            outcomes = corpus.ledger_rows("id", sorted(ids), ["outcome"])["outcome"]
-        if selected := int((outcomes == "selected").sum()):
-            trained_on.add(corpus.manifest.fingerprint)
-        holders += [Holder(corpus.path, selected, len(ids) - selected)] if ids else []
-    known = {corpus.manifest.fingerprint for corpus in corpora}
-    result.corpora = holders
+        try:
+            holders += [(corpus, holder)] if (holder := _holder(corpus, request)) else []
+        except CorporaError:
+            unread.append(corpus)
+    for corpus in (corpus for corpus, _ in holders if corpus in own and not dry_run):
+        with suppress(OSError):
+            (corpus.path / PENDING).touch()
+    known = {corpus.manifest.fingerprint for corpus in corpora if corpus not in unread}
+    trained_on = {corpus.manifest.fingerprint for corpus, holder in holders if holder.selected}
+    result.corpora = [holder for _, holder in holders]
+    result.notes = [f"{corpus.path} is damaged, and was not searched." for corpus in unread]
     result.runs = [
-        TrainedRun(run.path, run.fingerprint, certain=run.fingerprint in known)
+        TrainedRun(run.path, run.fingerprint, certain=run.fingerprint in trained_on)
         for run in runs
         if run.fingerprint in trained_on or run.fingerprint not in known
     ]
@@ -138,67 +151,30 @@ def _value(kind: Kind, given: str) -> str | None:
     forms = {"url": url_digest, "domain": listed_domain, "isbn": standard_isbn, "id": str.strip}
     if not given.strip() or not (value := forms[kind](given)):
         raise InputError(f"'{given}' is not a valid {kind}. Check it for a slip.")
+    if kind == "domain" and is_public_suffix(value):
+        raise InputError(f"'{given}' has many owners' sites under it. Name one of those.")
     return str(value)
 
 
-def _texts(
-    recipe: Recipe,
-    request: Request,
-    corpora: Sequence[Corpus],
-    workers: int | None,
-    progress: Progress | None,
-) -> dict[str, str]:
-    """The texts that a request names. An id means what it meant when a corpus was built."""
-    names, stored = {source.name for source in recipe.sources}, dict[str, str]()
-    for corpus in (c for c in corpora if names.issuperset(c.manifest.sources)):
-        with corpus.reading():
-            for part in over_texts(corpus, partial(_named, request, _matcher(request))):
-                stored |= part
-    found = stored
-    if request.kind != "id" or not stored:
-        with TemporaryDirectory() as folder, Workshop(Path(folder), workers, progress) as workshop:
-            inputs = Inputs(workshop, recipe, find_inputs(recipe))
-            tasks = [
-                workshop.task(
-                    "search sources", job.key, partial(_read, request, job.reader), job.weight
-                )
-                for job in inputs.jobs
-            ]
-            found = {
-                k: v for part in inputs.run(inputs.jobs, tasks) for k, v in part.items()
-            } | stored
-    if request.kind == "id" and len(ids := sorted({key.partition(" ")[0] for key in found})) != 1:
-        problem = f"several documents have it: {listing(ids, 5)}" if ids else "no document has it"
-        raise InputError(f"--id {request.value}: {problem}. Take the id from `corpora explain`.")
-    return found
+def _holder(corpus: Corpus, request: Request) -> Holder | None:
+    with corpus.reading():
+        parts = over_texts(corpus, partial(_kept_out, Requests([request])))
+        quotes = {name: is_quoting for part in parts for name, is_quoting in part.items()}
+        outcomes = corpus.ledger_rows("id", sorted(quotes), ["outcome"])["outcome"]
+    counts, selected = Counter(quotes.values()), int((outcomes == "selected").sum())
+    return (
+        Holder(corpus.path, counts[False], counts[True], selected, corpus.manifest.exported)
+        if quotes
+        else None
+    )
 
 
-def _matcher(request: Request) -> Requests:
-    return Requests([request.model_copy(update={"request": "this"})])
-
-
-def _named(request: Request, matcher: Requests, rows: pa.RecordBatch) -> dict[str, str]:
-    if request.kind == "id":
-        pairs = zip(rows["id"].to_pylist(), rows["source_id"].to_pylist(), strict=True)
-        mask = [request.value in pair for pair in pairs]
-    else:
-        mask = [hit is not None for hit in matcher.naming(rows)]
-    chosen = rows.select(["id", "text"]).filter(np.array(mask, bool)).to_pylist()
-    return {f"{row['id']} {fingerprint(row['text'])}": row["text"] for row in chosen}
-
-
-def _read(request: Request, reader: SourceReader, folder: Path) -> dict[str, str]:
-    found, matcher = dict[str, str](), _matcher(request)
-    for batch in reader.run():
-        for rows in (batch.documents, *(dropped.documents for dropped in batch.dropped)):
-            found |= _named(request, matcher, rows)
-    return found
-
-
-def _kept_out(matcher: Requests, rows: pa.RecordBatch) -> list[str]:
-    mask = np.array([hit is not None for hit in matcher.naming(rows)], bool)
-    mask |= matcher.resembling(measure(rows["text"]).minhash) >= 0
-    return list(rows["id"].filter(mask | (matcher.quoting(rows["text"]) >= 0)).to_pylist())
+def _kept_out(matcher: Requests, rows: pa.RecordBatch) -> dict[str, bool]:
+    """Whether each such document only quotes the text."""
+    same = np.array([hit is not None for hit in matcher.naming(rows)], bool)
+    same |= matcher.resembling(measure(rows["text"]).minhash) >= 0
+    mask = same | (matcher.quoting(rows) >= 0)
+    return dict(zip(rows["id"].filter(mask).to_pylist(), (~same[mask]).tolist(), strict=True))
 
 
 def _record(path: Path, request: Request) -> bool:

@@ -18,24 +18,22 @@ from corpora.read.formats import ARCHIVES, kind_of
 
 MAX_DEPTH = 3
 MAX_MEMBERS = 5_000_000
-# Text packs to a quarter of its size, and XML to a tenth.
-MAX_EXPANSION, FREE_BYTES = 200, 256 << 20
 # A name, a size, and the content unless it is a link.
 _Entry = tuple[str, int, IO[bytes] | None]
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
 @dataclass
-class _Allowance:
-    bytes: int
+class _Unpacked:
+    bytes: int = 0
     members: int = 0
 
 
 def members(archive: InputFile, scratch: Path, skipped: list[str]) -> Iterator[InputFile]:
     """Each member in a known format, as a local file. The others' names go to `skipped`."""
-    allowance = _Allowance(FREE_BYTES + MAX_EXPANSION * archive.size)
+    so_far = _Unpacked()
     seen: set[str] = set()
-    for member in _unpacked(archive, scratch, skipped, allowance, 1):
+    for member in _unpacked(archive, scratch, skipped, so_far, 1):
         name, copy = member.name, 1
         while name in seen:
             name = f"{member.name} ({(copy := copy + 1)})"
@@ -44,7 +42,7 @@ def members(archive: InputFile, scratch: Path, skipped: list[str]) -> Iterator[I
 
 
 def _unpacked(
-    archive: InputFile, scratch: Path, skipped: list[str], allowance: _Allowance, depth: int
+    archive: InputFile, scratch: Path, skipped: list[str], so_far: _Unpacked, depth: int
 ) -> Iterator[InputFile]:
     def past(limit: str) -> InputError:
         return InputError(f"{archive.place}: {limit}. If it is sound, unpack it yourself.")
@@ -53,12 +51,11 @@ def _unpacked(
         raise past(f"archives lie more than {MAX_DEPTH} deep in one another")
     with _entries(archive) as entries:
         for inner, size, content in entries:
-            allowance.members += 1
-            allowance.bytes -= size
-            if allowance.members > MAX_MEMBERS:
+            so_far.members += 1
+            so_far.bytes += size
+            if so_far.members > MAX_MEMBERS:
                 raise past(f"it has over {MAX_MEMBERS:,} members")
-            if allowance.bytes < 0:
-                raise past(f"it unpacks to over {MAX_EXPANSION} times its size")
+            (archive.archive or archive).require_sane_size(so_far.bytes)
             inner = os.fsencode(inner.removeprefix("./")).decode(errors="backslashreplace")
             name, kind = f"{archive.name}/{inner}", kind_of(inner, archive.stated_format)
             if posixpath.basename(inner).startswith("."):
@@ -66,13 +63,13 @@ def _unpacked(
             if kind is None or content is None:
                 skipped.append(name)
                 continue
-            path = scratch.with_name(f"{scratch.name}-{allowance.members}")
+            path = scratch.with_name(f"{scratch.name}-{so_far.members}")
             with path.open("wb") as copy:
                 while block := content.read(1 << 20):
                     copy.write(block)
             member = archive.member(str(path), name, size, *kind)
             if kind.format in ARCHIVES:
-                yield from _unpacked(member, scratch, skipped, allowance, depth + 1)
+                yield from _unpacked(member, scratch, skipped, so_far, depth + 1)
                 path.unlink()
             else:
                 yield member

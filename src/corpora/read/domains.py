@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
@@ -54,3 +55,15 @@ def listed_domain(entry: str) -> str | None:
 
 def has_public_suffix(domain: str) -> bool:
     return _suffix_list().publicsuffix(domain, accept_unknown=False) is not None
+
+
+def is_public_suffix(domain: str) -> bool:
+    return bool(_suffix_list().is_public(domain, accept_unknown=False))
+
+
+def plain_url(url: str) -> str:
+    """Without what does not tell two pages apart: scheme, www, escapes, tracking, an anchor."""
+    bare = re.sub(r"(?i)^([a-z]+://)?([^/?@]*@)?(www\.)?|#(?![/!]).*", "", url.strip())
+    host, rest = re.split(r"(?=[/?#])|$", bare, maxsplit=1)
+    rest = re.sub(r"(?<=[?&])(utm_\w+|fbclid|gclid)=[^&#]*&?", "", rest).rstrip("?&")
+    return re.sub(r":(80|443)$", "", host.lower()) + unquote(rest).rstrip("/")

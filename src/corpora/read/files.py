@@ -7,20 +7,25 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import fsspec
 import pyarrow as pa
 
-from corpora.engine.fingerprint import fingerprint, stamp
+from corpora.disk import stamp
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError, listing
 from corpora.read.formats import FORMATS, kind_of
 from corpora.read.hub_layouts import language_folder
 from corpora.recipe.model import Recipe
 from corpora.recipe.source import Format, Source
+from corpora.remote import RemoteFile, is_remote, open_filesystem, retried
 
+# Text packs to a quarter of its size, and XML to a tenth.
+MAX_EXPANSION, FREE_BYTES = 200, 512 << 20
+_USUAL_COMPRESSION, _MEASURED_BYTES = 3, 4 << 20
 _HUB_HINT = " A data set is hf://datasets/OWNER/NAME, and a gated one needs HF_TOKEN."
 # The size, the version and perhaps the digest of each path.
 _Found = dict[str, tuple[int, str, str | None]]
@@ -88,6 +93,25 @@ class InputFile:
         """The stream, decompressed if the file's name says so."""
         return pa.CompressedInputStream(stream, self.compression) if self.compression else stream
 
+    def require_sane_size(self, unpacked: int) -> None:
+        """Raises `InputError` for a decompression bomb."""
+        if unpacked > FREE_BYTES + MAX_EXPANSION * self.size:
+            raise InputError(
+                f"{self.place}: it unpacks to over {MAX_EXPANSION} times its size. If it is sound, "
+                "unpack it yourself."
+            )
+
+    def unpacked_size(self) -> int:
+        """Measured for a small file, which may hide any amount; a guess for a large one."""
+        if not self.compression or self.size > _MEASURED_BYTES:
+            return self.size * (_USUAL_COMPRESSION if self.compression else 1)
+        size = 0
+        with self.open() as stream:
+            unpacked = self.unpacked(stream)
+            while block := unpacked.read_buffer(1 << 18):
+                self.require_sane_size(size := size + len(block))
+        return size
+
     def damaged(self, cause: str) -> InputError:
         """The error for a file that cannot be read to its end."""
         return InputError(
@@ -95,6 +119,16 @@ class InputFile:
             f"{self.compression or self.format} ({cause}). Fetch it again, or move it out of the "
             "source."
         )
+
+
+@dataclass(frozen=True)
+class _Patient:
+    """A file system whose files survive a broken connection."""
+
+    inner: Any
+
+    def open(self, path: str, mode: str) -> RemoteFile:
+        return RemoteFile(self.inner, path)
 
 
 def _is_about_our_disk(error: Exception) -> bool:
@@ -115,24 +149,28 @@ class Inventory:
 def find_files(source: Source, recipe: Recipe, out: Path | None = None) -> Inventory:
     """The source's files in order of name, leaving out hidden ones and the folder `out`."""
     try:
-        if "://" in source.path and not source.path.startswith("file://"):
-            filesystem, pattern = fsspec.url_to_fs(source.path)
+        if is_remote(source.path):
+            filesystem, pattern = open_filesystem(source.path)
             if source.path.startswith("hf://"):
                 pattern = language_folder(filesystem, pattern, recipe.language.code)
-            root, found = _remote(filesystem, pattern)
+            root, found = retried(source.path, partial(_remote, filesystem, pattern))
+            filesystem = _Patient(filesystem)
         else:
             filesystem, pattern = None, os.path.expanduser(source.path.removeprefix("file://"))
             root, found = _local(pattern, recipe.folder, out)
     except Exception as error:  # Each fsspec back end has exceptions of its own.
+        cause = getattr(error, "cause", error)
         raise InputError(
-            f"Source '{source.name}': cannot list {source.path} ({error}). Check the path, and "
+            f"Source '{source.name}': cannot list {source.path} ({cause}). Check the path, and "
             "that you may read it." + _HUB_HINT * source.path.startswith("hf://")
         ) from None
     files, skipped = [], []
+    below_root = cache(posixpath.relpath)
     table = source.metadata and os.path.normpath(recipe.resolve(source.metadata))
     for path, (size, version, digest) in sorted(found.items()):
         # The query of a web address is no part of the name, and may hold a key.
-        name = posixpath.relpath(_without_query(path), root or ".")
+        parent, base = posixpath.split(_without_query(path))
+        name = posixpath.normpath(f"{below_root(parent or '.', root or '.')}/{base}")
         name = os.fsencode(name).decode(errors="backslashreplace")
         if table and os.path.normpath(path) == table:
             continue
@@ -167,11 +205,12 @@ def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, _Found]:
     seen = {os.path.realpath(out)} if out else set()
     inside_out = (os.path.realpath(out) + os.sep,) if out else ()
     found: _Found = {}
+    real_folder = cache(os.path.realpath)
     waiting = sorted((os.path.join(folder, match) for match in matches), reverse=True)
     while waiting:
         path = waiting.pop()
         if not os.path.isdir(path):
-            if not os.path.realpath(os.path.dirname(path)).startswith(inside_out):
+            if not real_folder(os.path.dirname(path)).startswith(inside_out):
                 found[path] = (os.path.getsize(path), stamp(path), None)
         elif (real := os.path.realpath(path)) not in seen:
             seen.add(real)

@@ -17,12 +17,11 @@ from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece, Row, piece
 MAX_LINE_BYTES = 1 << 30
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(?:\{|\Z)")
 _BLOCK, _BUFFER = 1 << 20, 1 << 15
-_USUAL_COMPRESSION = 3
 
 
 def cut(file: InputFile, scratch: Path) -> list[Piece]:
     """Byte ranges of a plain file. A packed one allows no jumps, so it is unpacked into parts."""
-    expected = file.size * (_USUAL_COMPRESSION if file.compression else 1)
+    expected = file.unpacked_size()
     target = piece_bytes(expected)
     if expected < (3 if file.compression else 2) * target:
         return [Piece(expected)]
@@ -36,7 +35,7 @@ def cut(file: InputFile, scratch: Path) -> list[Piece]:
             start, first_row = offset, row
             with pa.output_stream(scratch.with_name(part)) if part else nullcontext() as copy:
                 for block in _whole_lines(file, lines, target):
-                    offset += len(block)
+                    file.require_sane_size(offset := offset + len(block))
                     row += block.count(b"\n")
                     if copy:
                         copy.write(block)
@@ -61,6 +60,11 @@ def read(file: InputFile, piece: Piece, scratch: Path) -> Iterator[Row]:
                 yield Row(number, {}, 0, TOO_LARGE)
             elif (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
                 yield _parse(file, number, line)
+            else:
+                # A long run of empty lines is passed over at once.
+                ahead = lines.peek(1)[: int(min(max(left, 0), _BLOCK))]
+                empty = lines.read(ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip())) + 1)
+                number, left = number + empty.count(b"\n"), left - len(empty)
             number += 1
     if piece.stop and left > 0:
         raise file.damaged("it became shorter during the build")

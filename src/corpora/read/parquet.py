@@ -18,7 +18,8 @@ def cut(file: InputFile, scratch: Path) -> list[Piece]:
     with file.open() as stream:
         table = _open(stream)
         groups = [table.metadata.row_group(index) for index in range(table.num_row_groups)]
-        target = piece_bytes(sum(group.total_byte_size for group in groups))
+        file.require_sane_size(total := sum(group.total_byte_size for group in groups))
+        target = piece_bytes(total)
         if any(group.total_byte_size > 3 * target for group in groups):
             return list(_copy_into_parts(table, target, scratch))
     pieces, start, first_row, size, rows = [], 0, 1, 0, 0

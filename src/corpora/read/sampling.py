@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
-from corpora.engine.fingerprint import stamp
+from corpora.disk import stamp
 from corpora.read import archives
 from corpora.read.files import InputFile, Inventory
 from corpora.read.formats import ARCHIVES, WITH_OWN_FIELDS

@@ -11,15 +11,13 @@ import pyarrow as pa
 from corpora.read.files import InputFile
 from corpora.read.pieces import Piece, Row, piece_bytes
 
-_USUAL_COMPRESSION = 3
-
 
 def spooled(file: InputFile, rows: Iterator[Row], scratch: Path) -> list[Piece]:
     """A small file is one piece, and is not read here."""
-    expected = file.size * (_USUAL_COMPRESSION if file.compression else 1)
+    expected = file.unpacked_size()
     if expected < 3 * (target := piece_bytes(expected)):
         return [Piece(expected)]
-    pieces = []
+    pieces, total = [], 0
     for number, first in zip(count(), rows):
         part, size = f"{scratch.name}.{number}.lz4", 0
         with pa.output_stream(scratch.with_name(part), buffer_size=1 << 20) as stream:
@@ -27,6 +25,7 @@ def spooled(file: InputFile, rows: Iterator[Row], scratch: Path) -> list[Piece]:
                 stream.write(pickle.dumps(tuple(row)))
                 if (size := size + row.size + 100) >= target:
                     break
+        file.require_sane_size(total := total + size)
         pieces.append(Piece(size, first.number, part=part))
     return pieces
 

@@ -12,7 +12,7 @@ from corpora.recipe.designs import parse_design, section_key
 from corpora.recipe.languages import standard_code
 from corpora.recipe.rules import RuleBook, rule_book
 from corpora.recipe.source import AUTO, Labels, RuleOverrides, Source
-from corpora.settings import Count, Settings, SettingsFile, Slurm, parse_count, short_for
+from corpora.settings import Count, Ray, Settings, SettingsFile, Slurm, parse_count, short_for
 
 PersonalData = Literal["email", "phone", "iban", "codice_fiscale", "ip"]
 
@@ -170,7 +170,9 @@ class Recipe(SettingsFile):
     arm: Arm | None = None
     """Select otherwise, after duplicates, the held-out set and the tokenizer are decided."""
     slurm: Slurm | None = None
-    """Resources for cluster jobs. A local build ignores them."""
+    """Resources for `--executor slurm`."""
+    ray: Ray = Ray()
+    """The cluster and resources for `--executor ray`."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

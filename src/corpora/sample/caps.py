@@ -22,7 +22,8 @@ class ShareCaps:
     def __init__(self, recipe: Recipe, catalog: Catalog, decisions: Array, queue: Array) -> None:
         caps = {name: float(cap.rstrip("%")) / 100 for name, cap in recipe.max_share if cap}
         self._caps = {name: share for name, share in caps.items() if share}
-        for name in (name for name in self._caps if not catalog.rows[name].any()):
+        owners = {name: catalog.rows[name] for name in self._caps}
+        for name in (name for name, hashes in owners.items() if not hashes.any()):
             lack = (
                 "a URL. Set a source's `url`" if name == "domain" else "a field `author`. Add one"
             )
@@ -34,7 +35,7 @@ class ShareCaps:
             if len(own := queue[catalog.rows["section"][queue] == section]):
                 self._members[section] = own
                 self._owners[section] = np.stack(
-                    [_numbered(catalog.rows[name][own]) for name in self._caps]
+                    [_numbered(hashes[own]) for hashes in owners.values()]
                 )
         self._sizes = {s: float(self._tokens(s).sum()) for s in self._members}
 

@@ -25,6 +25,7 @@ class Fate(IntEnum):
 
 # Every document starts as surplus, and stays so unless a later decision claims it.
 UNDECIDED = Fate.QUOTA_FULL
+DUPLICATE = (Fate.EXACT, Fate.NEAR)
 VERDICTS: dict[Fate, tuple[Outcome, str | None]] = {
     Fate.QUOTA_FULL: ("surplus", "quota_full"),
     Fate.SOURCE_CAP: ("surplus", "source_cap"),

@@ -23,23 +23,21 @@ def choose_heldout(
     workshop: Workshop, catalog: Catalog, eligible: Array, share: float, seed: int
 ) -> tuple[Array, Array]:
     """The documents to hold out, and the others that share a long passage with one of them."""
-    documents = np.flatnonzero(eligible)
-    if not share or not len(documents):
-        return documents[:0], documents[:0]
+    if not share or not eligible.any():
+        return np.empty(0, int), np.empty(0, int)
     rows = catalog.rows
-    keys = shuffled(rows["group"][documents], seed, "heldout")
-    # Groups are numbered in their seeded order.
-    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    documents, groups, first = _groups(catalog, eligible, seed)
     sizes = np.bincount(groups, rows["bytes"][documents])
-    sections = rows["section"][documents[first]]
+    sections = rows["section"][first]
     supply = np.bincount(sections, sizes)
     candidates = np.concatenate(
         [_candidates(np.flatnonzero(sections == s), sizes, share) for s in np.unique(sections)]
     )
     rank = np.full(len(sizes), -1, np.int32)
     rank[candidates] = np.arange(len(candidates))
-    rank_of = np.full(len(rows), -1, np.int32)
+    rank_of = np.full(len(catalog), -1, np.int32)
     rank_of[documents] = rank[groups]
+    del documents, groups, first, rank
 
     entangled, (owners, others) = _overlaps(workshop, catalog, rank_of, eligible)
     cost = np.bincount(owners, rows["bytes"][others], len(candidates))
@@ -54,6 +52,16 @@ def choose_heldout(
             chosen.append(position)
     heldout = np.flatnonzero(np.isin(rank_of, chosen))
     return heldout, np.setdiff1d(others[np.isin(owners, chosen)], heldout)
+
+
+def _groups(catalog: Catalog, eligible: Array, seed: int) -> tuple[Array, Array, Array]:
+    """The documents, their groups' numbers in the seeded order, and each group's first document."""
+    keys = shuffled(catalog.rows["group"][eligible], seed, "heldout")
+    documents = np.flatnonzero(eligible).astype(np.uint32)[np.argsort(keys)]
+    keys.sort()
+    opens = np.concatenate([[True], keys[1:] != keys[:-1]])
+    first = np.minimum.reduceat(documents, np.flatnonzero(opens))
+    return documents, np.cumsum(opens, dtype=np.int32) - 1, first
 
 
 def _candidates(groups: Array, sizes: Array, share: float) -> Array:
@@ -81,6 +89,7 @@ def _overlaps(
             (collect.folder.name, scan.folder.name),
             partial(_search, scan, collect.folder, rank_of[span], eligible[span], span.start),
             catalog.text_bytes(span) // 50,
+            scan.input,
         )
         for scan, span in catalog.spans()
     ]
@@ -93,9 +102,8 @@ def _collect(catalog: Catalog, rank_of: Array, folder: Path) -> list[int]:
     """Save the candidates' passages, each with the one candidate that may claim it."""
     found = []
     for scan, span in catalog.spans():
-        passages, documents = scan.passages()
-        ranks = rank_of[span][documents]
-        found.append(np.stack([passages[ranks >= 0], ranks[ranks >= 0].astype(np.uint64)]))
+        passages, documents = scan.passages(rank_of[span] >= 0)
+        found.append(np.stack([passages, rank_of[span][documents].astype(np.uint64)]))
     table = np.concatenate(found, axis=1)
     passages, ranks = table = table[:, np.lexsort(table[::-1])]
     follows = (passages[1:] == passages[:-1]) & (ranks[1:] != ranks[:-1])
@@ -108,13 +116,13 @@ def _search(
     scan: Scanned, collected: Path, rank_of: Array, eligible: Array, first: int, folder: Path
 ) -> None:
     wanted, ranks = np.load(collected / _PASSAGES, mmap_mode="r")
-    passages, documents = scan.passages()
+    passages, documents = scan.passages(eligible)
     pairs = np.empty((2, 0), np.int64)
     if len(wanted):
         order = np.argsort(passages)
         passages, documents = passages[order], documents[order]
         places = np.searchsorted(wanted, passages).clip(max=len(wanted) - 1)
-        hits = (wanted[places] == passages) & eligible[documents]
+        hits = wanted[places] == passages
         owners, others = ranks[places[hits]].astype(np.int64), documents[hits]
         outside = rank_of[others] != owners
         pairs = np.unique(np.stack([owners[outside], first + others[outside]]), axis=1)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from corpora.clean.identifiers import FastText, load_fasttext
 from corpora.compiled import Array, compiled
-from corpora.engine.fingerprint import stamp
+from corpora.disk import stamp
 from corpora.errors import InputError, listing
 from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe

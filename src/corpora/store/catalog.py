@@ -14,6 +14,17 @@ from corpora.store.scanned import CATALOG_ROW, Scanned
 MAX_SECTIONS = 1000
 
 
+class _Columns(dict[str, Array]):
+    """Only the narrow columns stay in memory. The others are read each time they are asked for."""
+
+    def __init__(self, scans: Sequence[Scanned]) -> None:
+        self._scans = scans
+
+    def __missing__(self, name: str) -> Array:
+        parts = (np.array(scan.catalog()[name]) for scan in self._scans)
+        return np.concatenate([np.empty(0, CATALOG_ROW[name]), *parts])
+
+
 class Catalog:
     """A row for each document that passed the filters, in the order of the scans."""
 
@@ -35,13 +46,22 @@ class Catalog:
             )
         numbers = {section_key(name): number for number, name in enumerate(self.sections)}
         self.strange_sections = [name for name in met if section_key(name) not in numbers]
-        self.rows = np.empty(self._starts[-1], CATALOG_ROW)
-        for (scan, source, names), (_, span) in zip(parts, self.spans(), strict=True):
-            rows = self.rows[span]
-            rows[:] = scan.catalog()
-            renumbered = [numbers.get(section_key(name), len(numbers)) for name in names]
-            rows["section"] = np.array(renumbered, np.uint32)[rows["section"]]
-            rows["source"] = source
+        self.scan_sources = [source for _, source, _ in parts]
+        sections = [
+            np.array([numbers.get(section_key(name), len(numbers)) for name in names], np.uint16)[
+                scan.catalog()["section"]
+            ]
+            for scan, _, names in parts
+        ]
+        self.rows = _Columns(self.scans)
+        self.rows["section"] = np.concatenate([np.empty(0, np.uint16), *sections])
+        self.rows["source"] = np.repeat(
+            np.array(self.scan_sources, np.uint16), np.diff(self._starts)
+        )
+        self.rows["bytes"] = self.rows["bytes"]
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
 
     def spans(self) -> Iterator[tuple[Scanned, slice]]:
         """Each scan, with its rows here."""
@@ -57,5 +77,7 @@ def shuffled(hashes: Array, seed: int, purpose: str) -> Array:
     """Sort keys that put content hashes in an order of their own for each seed and purpose."""
     keys = hashes ^ np.uint64(int(fingerprint(seed, purpose)[:16], 16))
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys = (keys ^ keys >> shift) * np.uint64(multiplier)
-    return np.asarray(keys ^ keys >> 31)
+        keys ^= keys >> shift
+        keys *= np.uint64(multiplier)
+    keys ^= keys >> 31
+    return np.asarray(keys)

@@ -4,13 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 import pyarrow as pa
 
 from corpora.columns import DOCUMENT, LEDGER
-from corpora.errors import CorporaError
-from corpora.store.manifest import read_manifest
+from corpora.errors import CorporaError, without_secrets
+from corpora.remote import is_remote
+from corpora.store.bucket import Bucket
+from corpora.store.folder import PENDING
+from corpora.store.manifest import MANIFEST, read_manifest
 
 # What reading a damaged file can raise.
 DAMAGE = (OSError, ValueError, IndexError, KeyError, pa.ArrowException, pl.exceptions.PolarsError)
@@ -21,9 +25,27 @@ class Corpus:
     """Raises `InputError` if the folder holds no finished corpus."""
 
     def __init__(self, folder: str | os.PathLike[str], labels_in: Path | None = None) -> None:
-        self.path = Path(folder)
-        self.manifest = read_manifest(self.path)
+        self.path, self.name, self._bucket = Path(folder), without_secrets(str(folder)), None
+        if is_remote(folder):
+            self._bucket, self._copies = Bucket(str(folder)), TemporaryDirectory()
+            self.path, self._objects = Path(self._copies.name), self._bucket.sizes()
+            self.files([MANIFEST, "labels.parquet"])
+        self.manifest = read_manifest(self.path, self.name)
         self.labels_file = (labels_in or self.path) / "labels.parquet"
+
+    def files(self, names: Sequence[str] | None = None) -> list[Path]:
+        """Local paths. From object storage they are fetched first; by default, all that it has."""
+        if self._bucket:
+            names = [n for n in self._objects if n[0] != "."] if names is None else names
+            absent = [n for n in names if n in self._objects and not (self.path / n).exists()]
+            self._bucket.fetch(absent, self.path)
+        return [self.path / name for name in names or ()]
+
+    def keep(self, path: Path) -> str:
+        """Send a file that was written in `path` to where the corpus is. Returns its place."""
+        if self._bucket:
+            self._bucket.put(path, path.name)
+        return f"{self.name.rstrip('/')}/{path.name}"
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -32,9 +54,16 @@ class Corpus:
             yield
         except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise CorporaError(
-                f"{self.path}: a file cannot be read or written ({str(error).splitlines()[0]}). "
-                f"`corpora audit {self.path}` tells which, and a build restores it."
+                f"{self.name}: a file cannot be read or written ({str(error).splitlines()[0]}). "
+                f"`corpora audit {self.name}` tells which, and a build restores it."
             ) from error
+
+    @property
+    def holds_withdrawn_text(self) -> bool:
+        return (self.path / PENDING).exists()
+
+    def has_its_files(self) -> bool:
+        return all(path.exists() for path in self.files(list(self.manifest.files)))
 
     def shards(self, *folders: str) -> list[str]:
         prefixes = tuple(f"{folder}/" for folder in folders)
@@ -48,7 +77,10 @@ class Corpus:
         }
         if not shards:
             return pl.LazyFrame(schema=expected)
-        rows = pl.scan_parquet([self.path / n for n in shards], glob=False, hive_partitioning=False)
+        paths = self.files(shards)
+        for path in (path for path in paths if not path.exists()):
+            raise FileNotFoundError(f"{path.relative_to(self.path)} is missing")
+        rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
         present = rows.collect_schema()
         absent = {name: kind for name, kind in expected.items() if name not in present}
         return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in absent.items())

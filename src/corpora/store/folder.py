@@ -1,23 +1,46 @@
 """The output folder: who owns it, who is writing to it, and how a new corpus replaces the old."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corpora.disk import checksum, locked, write_whole
-from corpora.engine.fingerprint import stamp
-from corpora.errors import InputError, listing
+from corpora.disk import checksum, locked, stamp, write_whole
+from corpora.errors import InputError, listing, without_secrets
+from corpora.remote import is_remote
 from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
 
 SHARD_FOLDERS = ("data", "heldout", "ledger", "tokens", "heldout_tokens")
 REPORT, CARD, CONTENT = PAGES = ("report.html", "README.md", "training-content.md")
 # Every page that we write has this in it. One that lacks it is someone's own.
 PAGE_MARK = "<!-- Written by corpora. Remove this line to keep your changes. -->"
+# It stands in a corpus from a withdrawal of its text until the next build.
+PENDING = ".withdrawal-pending"
 _PUBLISHED = (*SHARD_FOLDERS, "tokenizer.json", *PAGES)
 _SHARD_NAME = re.compile(r"\d{5,}\.(parquet|ds|ds\.index|ds\.metadata|ds\.repeats)")
+
+
+def local_home(out: str | os.PathLike[str], work: str | os.PathLike[str] | None) -> Path:
+    """Where a corpus is built: in `out` itself, unless that is in object storage."""
+    if not is_remote(out):
+        if work:
+            raise InputError("--work is for a corpus in object storage. Leave it out.")
+        return Path(str(out).removeprefix("file://")).absolute()
+    name = hashlib.sha256(without_secrets(str(out)).rstrip("/").encode()).hexdigest()[:12]
+    cache = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(work or cache / "corpora" / name).absolute()
+
+
+def is_in_shard_folder(name: str) -> bool:
+    return name.partition("/")[0] in SHARD_FOLDERS
+
+
+def is_shard(name: str) -> bool:
+    return _SHARD_NAME.fullmatch(name.rpartition("/")[2]) is not None
 
 
 def shard_files(corpus: Path) -> list[str]:
@@ -37,6 +60,7 @@ class CorpusFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.work = path / ".work"
+        self.lock = self.work / "lock"
         self._next = self.work / "next"
         self._ready = self.work / "next-is-ready"
         self._stamps = self.work / "published.json"
@@ -51,7 +75,7 @@ class CorpusFolder:
             raise InputError(f"{path} is a file. Give --out a new or empty folder.")
         ours = marker.exists() or is_manifest(path / MANIFEST)
         if ours:
-            theirs = [n for n in shard_files(path) if not _SHARD_NAME.fullmatch(Path(n).name)]
+            theirs = [n for n in shard_files(path) if not is_shard(n)]
         else:
             theirs = sorted(entry.name for entry in path.glob("*") if not _is_empty_work(entry))
         if theirs:
@@ -62,7 +86,7 @@ class CorpusFolder:
         folder.work.mkdir(parents=True, exist_ok=True)
         if not marker.exists():
             marker.touch()
-        with locked(folder.work / "lock", f"Another build is writing to {path}"):
+        with locked(folder.lock, f"Another build is writing to {path}"):
             folder._finish_publishing()
             yield folder
 
@@ -114,6 +138,7 @@ class CorpusFolder:
                     (self._next / name).rename(self.path / name)
             names = read_manifest(self.path).files
             write_whole(self._stamps, json.dumps({name: stamp(self.path / name) for name in names}))
+            (self.path / PENDING).unlink(missing_ok=True)
             self._ready.unlink()
         shutil.rmtree(old, ignore_errors=True)
 

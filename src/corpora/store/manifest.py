@@ -118,13 +118,15 @@ def is_manifest(path: Path) -> bool:
         return False
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path, name: str | None = None) -> Manifest:
     """The manifest of the corpus in `folder`. Raises `InputError`."""
     path = folder / MANIFEST
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a corpus's folder, or give `audit` a --design.")
     if not is_manifest(path):
         raise InputError(
-            f"{folder}: not a finished corpus; {MANIFEST} is missing or damaged. "
-            f"Run `corpora build RECIPE --out {folder}`."
+            f"{name or folder}: not a finished corpus; {MANIFEST} is missing or damaged. "
+            f"Run `corpora build RECIPE --out {name or folder}`."
         )
     data = json.loads(path.read_bytes())
     if data.get("format_version") != FORMAT_VERSION:

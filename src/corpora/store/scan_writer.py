@@ -20,6 +20,7 @@ from corpora.dedup.signature import SIGNATURE_SIZE
 from corpora.formats import HOLDS_NO_TEXT
 from corpora.read.domains import domains
 from corpora.read.fields import observed_type
+from corpora.store.owners import author
 from corpora.store.scanned import CATALOG_ROW, halves
 
 _PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
@@ -59,7 +60,7 @@ class ScanWriter(PipelineStep):  # type: ignore[misc]
                     with pa.ipc.new_stream(documents, rows.schema, options=_PACKED) as stream:
                         stream.write(rows)
         for name, parts in self._arrays.items():
-            np.save(self.folder / f"{name}.npy", np.ascontiguousarray(np.concatenate(parts).T))
+            np.save(self.folder / f"{name}.npy", np.concatenate(parts))
         return iter(())
 
     @property
@@ -130,9 +131,9 @@ def _hashes(rows: pa.RecordBatch) -> list[str]:
 
 def _owners(rows: pa.RecordBatch) -> tuple[pl.Series, pl.Series]:
     """The domain and the author of each document."""
-    name = next((name for name in rows.schema.names if name.lower() == "author"), None)
-    authors = pl.Series(rows[name] if name else pa.nulls(len(rows))).cast(pl.String)
-    return domains(rows["url"]), authors.str.strip_chars().replace("", None)
+    names = [name for name in rows.schema.names if name.strip().lower() == "author"]
+    own = pl.DataFrame(rows.select(["url", *names]))
+    return domains(rows["url"]), own.with_columns(author(own.schema).alias("by"))["by"]
 
 
 def _owner_hashes(names: pl.Series) -> Array:

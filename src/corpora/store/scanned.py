@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from corpora.compiled import Array
+from corpora.engine.task import is_whole
 
 # All that the coordinator knows of a document. `id` and `id_rest` are the two halves of its id.
 CATALOG_ROW = np.dtype(
     [
         *((name, np.uint64) for name in ("id", "id_rest", "text", "group")),
         *((name, np.uint32) for name in ("bytes", "section", "domain", "author")),
-        ("source", np.uint16),
     ]
 )
 
@@ -25,6 +25,8 @@ class Scanned:
     """The documents that passed the filters, in one order in every file, and those that did not."""
 
     folder: Path
+    input: str = ""
+    """What it was read from, for a message."""
 
     def documents(self) -> Iterator[pa.RecordBatch]:
         """Batches of documents. Their fields can differ, so each is a stream of its own."""
@@ -55,13 +57,14 @@ class Scanned:
         return int(self.catalog()["bytes"].sum(dtype=np.int64))
 
     def signatures(self) -> Array:
-        """One row for each MinHash value, so that a band is read without the others."""
+        """A row of MinHash values for each document."""
         return self._load("signatures")
 
-    def passages(self) -> tuple[Array, Array]:
-        """Every passage fingerprint, and the document of each."""
+    def passages(self, mask: Array) -> tuple[Array, Array]:
+        """The passage fingerprints of the documents under a mask, and the document of each."""
         counts = self._load("passage_counts")
-        return self._load("passages"), np.repeat(np.arange(len(counts)), counts)
+        found = self._load("passages")[np.repeat(mask, counts)]
+        return found, np.repeat(np.flatnonzero(mask), counts[mask])
 
     def _load(self, name: str) -> Array:
         return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
@@ -69,7 +72,8 @@ class Scanned:
 
 def scans_in(corpus: Path) -> list[Scanned]:
     """Those among a corpus's working files, if they have not been cleared."""
-    return [Scanned(path.parent) for path in sorted(corpus.glob(".work/stages/scan/*/done.json"))]
+    folders = sorted(corpus.glob(".work/stages/scan/*"))
+    return [Scanned(folder) for folder in folders if is_whole(folder)]
 
 
 def working_copy(corpus: Path, id: str, text_hash: str) -> dict[str, Any]:

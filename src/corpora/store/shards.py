@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpora.columns import LEDGER, RESERVED, conformed, with_columns
-from corpora.compiled import Array
+from corpora.compiled import Array, compiled
 from corpora.dedup.signature import SIGNATURE_SIZE
 from corpora.disk import checksum
 from corpora.recipe.designs import section_key
-from corpora.sample.fates import NOT_COUNTED, VERDICTS, Fate
+from corpora.sample.fates import DUPLICATE, NOT_COUNTED, VERDICTS, Fate
 from corpora.store.manifest import section_folder
 from corpora.store.scanned import Scanned
 from corpora.store.token_files import TokenFileWriter
@@ -95,22 +95,20 @@ class _Shard:
 
     def add(self, part: Part) -> None:
         ledger = [self._respelt(rows) for rows in part.scan.dropped().to_batches()]
-        ids, lengths = part.counted.ids(), part.counted.lengths().astype(np.int64) + 1
-        ends = np.concatenate([[0], np.cumsum(lengths)])
-        survivors = np.full(len(lengths), None, object)
+        ids, starts = part.counted.ids(len(part.decisions))
+        survivors = np.full(len(starts), None, object)
         digits = part.survivor_ids.astype(">u8").tobytes().hex()
-        lost = np.isin(part.decisions["fate"], (Fate.EXACT, Fate.NEAR))
+        lost = np.isin(part.decisions["fate"], DUPLICATE)
         survivors[lost] = [digits[start : start + 32] for start in range(0, len(digits), 32)]
 
-        for rows, span in part.scan.chosen(np.ones(len(lengths), bool)):
+        for rows, span in part.scan.chosen(np.ones(len(starts), bool)):
             decisions = part.decisions[span]
             rows = with_columns(
                 self._respelt(rows),
                 tokens=pa.array(decisions["tokens"], mask=decisions["tokens"] == NOT_COUNTED),
                 repeats=pa.array(decisions["repeats"]),
             )
-            batch_ids = ids[ends[span.start] : ends[span.stop]]
-            shards = self._write_documents(rows, decisions, batch_ids, lengths[span])
+            shards = self._write_documents(rows, decisions, ids, starts[span])
             ledger.append(_ledger_rows(rows, decisions, survivors[span], shards))
         if ledger:
             table = pa.Table.from_batches(ledger, LEDGER)
@@ -119,7 +117,7 @@ class _Shard:
             self.counts += tallied(pl.LazyFrame(table)).collect().to_dicts()
 
     def _write_documents(
-        self, rows: pa.RecordBatch, decisions: Array, ids: Array, lengths: Array
+        self, rows: pa.RecordBatch, decisions: Array, ids: Array, starts: Array
     ) -> Array:
         """Returns the file that each row went to."""
         shards = np.full(len(rows), None, object)
@@ -131,8 +129,9 @@ class _Shard:
                 stem = f"{section_folder(section)}/{self._name}"
                 shards[mask] = name = f"{text_folder}/{stem}.parquet"
                 self._table(name, self._schema).write(conformed(rows.filter(mask), self._schema))
+                lengths = decisions["tokens"][mask].astype(np.int64) + 1
                 self._token_file(f"{token_folder}/{stem}.ds", ids.itemsize).write(
-                    ids[np.repeat(mask, lengths)], lengths[mask], decisions["repeats"][mask]
+                    _gathered(ids, starts[mask], lengths), lengths, decisions["repeats"][mask]
                 )
         return shards
 
@@ -156,6 +155,16 @@ class _Shard:
             writer = TokenFileWriter(self._folder / name, token_bytes)
             self._tokens[name] = self._files.enter_context(closing(writer))
         return self._tokens[name]
+
+
+@compiled
+def _gathered(ids: Array, starts: Array, lengths: Array) -> Array:
+    found, filled = np.empty(lengths.sum(), ids.dtype), 0
+    for document, start in enumerate(starts):
+        for offset in range(lengths[document]):
+            found[np.uint64(filled + offset)] = ids[np.uint64(start + offset)]
+        filled += lengths[document]
+    return found
 
 
 def _ledger_rows(

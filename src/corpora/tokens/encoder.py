@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from corpora.compiled import Array
-from corpora.engine.fingerprint import stamp
+from corpora.disk import stamp
 
 _PROBES = (
     "L'uomo dell’anno, it's 2024: «perché?» 3.500,00 € e 1234567 %.\n\nFine…",

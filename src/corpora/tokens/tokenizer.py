@@ -108,7 +108,7 @@ def sample_budget(vocabulary: int) -> int:
 def balanced_sample(recipe: Recipe, catalog: Catalog, eligible: Array, budget: int) -> Array:
     """How many bytes to take from the start of each document."""
     rows = catalog.rows
-    queue = np.flatnonzero(eligible)
+    queue = np.flatnonzero(eligible).astype(np.uint32)
     queue = queue[np.argsort(shuffled(rows["text"][queue], recipe.seed, "tokenizer"))]
     parts = [
         (queue[rows["section"][queue] == number], share / 100, recipe.repeat_limit(section))
@@ -117,7 +117,7 @@ def balanced_sample(recipe: Recipe, catalog: Catalog, eligible: Array, budget: i
     ] or [(queue, 1, 1)]
     # The sample is as large as the scarcest section allows, like the corpus itself.
     size = min(budget, *(catalog.text_bytes(own) * times / share for own, share, times in parts))
-    lengths = np.zeros(len(rows), np.uint32)
+    lengths = np.zeros(len(catalog), np.uint32)
     for own, share, _ in parts:
         sizes = rows["bytes"][own].astype(np.int64)
         lengths[own] = (round(size * share) - (np.cumsum(sizes) - sizes)).clip(0, sizes)
