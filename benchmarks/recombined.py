@@ -32,9 +32,16 @@ def documents(section, count, size, seed):
         text=pool.gather(generator.integers(len(pool), size=lengths.sum()))
     )
     rows = drawn.group_by("n", maintain_order=True).agg(pl.col("text").str.join(" "))
-    site, path = pl.Series(generator.zipf(1.3, count) % 20_000), pl.col("n").hash(seed)
+    site, path = pl.Series(generator.zipf(1.3, count) % 20_000), pl.col("n").hash(seed) % 10**5
     return rows.select(
-        "text", url=pl.format("https://sito{}.it/{}/articolo-{}", site, pl.lit(section), path)
+        "text",
+        url=pl.format(
+            "https://sito{}.it/{}-{}/articolo-{}",
+            site,
+            pl.lit(section),
+            pl.lit(f"{seed % 9973:x}x"),
+            path,
+        ),
     )
 
 

@@ -37,7 +37,7 @@ SETTINGS = {"design": {"press": 50, "legal": 50}, "heldout": "2%", "slurm": {"pa
 def sources(project):
     project.out = project.folder / "a corpus"
     texts = [prose(n, 30 + n % 90) for n in range(900)]
-    project.source("news", texts[:400] + [rewritten(texts[89], 1)])
+    project.source("news", [*texts[:400], rewritten(texts[89], 1)])
     project.source("laws", texts[400:800], section="legal")
     project.write("served/more.jsonl", texts[800:])
     with serving(project.folder / "served", PASSWORD) as address:

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -71,19 +72,17 @@ def test_an_interruption_leaves_no_process(project, sign):
     assert "interrupted" in corpora("status", project.out).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [300, 20_000, 150_000])
 def test_a_full_disk_keeps_the_old_corpus(project, room):
     project.source("news", map(prose, range(20)))
     project.build()
     before = published(project.out)
     project.write("news.jsonl", map(prose, range(500)))
-    recipe, usual = project.recipe(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
-    try:
-        result = corpora("build", recipe, "--out", project.out)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert result.exit_code == 1 and "free space" in result.stderr
+    command = [*COMMAND, "build", project.recipe(), "--out", project.out]
+    fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    run = subprocess.run(command, capture_output=True, text=True, preexec_fn=fill)
+    assert run.returncode == 1 and "free space" in run.stderr and "Traceback" not in run.stderr
     assert published(project.out) == before
     project.build()
     project.build(out=project.folder / "clean")

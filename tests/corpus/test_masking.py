@@ -1,11 +1,16 @@
 import json
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from samples import prose, through
 
 from corpora.clean import Mask
+from corpora.clean.personal import DETECTORS
+from corpora.clean.suspects import suspect_places
 
 # All invented. Each ⟨span⟩ must become the placeholder.
 PERSONAL = {
@@ -118,3 +123,31 @@ def test_strings_stored_as_bytes_are_read_and_masked(project):
     project.build()
     assert project.table("data").select("text", "from").rows() == [(prose(1), "[EMAIL]")]
     assert project.outcomes() == ["selected", "unreadable"]
+
+
+PARTS = [
+    "abc def 1",
+    "l",
+    "a",
+    "RSSMRA80A01H501U",
+    "beef:",
+    "@",
+    "%40",
+    "x.it",
+    "+39",
+    "(0",
+    "–",
+    "IT60",
+]
+
+
+@given(
+    st.lists(
+        st.sampled_from([*PARTS, " ", " ", ".", "12", "città " * 5, "\n", "y" * 30]), max_size=30
+    )
+)
+def test_the_suspect_places_have_every_sign_of_the_whole_text(parts):
+    texts = pa.array(["".join(parts), None, "".join(reversed(parts))], pa.large_string())
+    whole, places = pl.Series(texts).fill_null(""), pl.Series(suspect_places(texts))
+    for detector in DETECTORS.values():
+        assert places.str.extract_all(detector.sign).equals(whole.str.extract_all(detector.sign))

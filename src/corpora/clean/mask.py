@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 
 from corpora.batch import Batch, BatchStep
 from corpora.clean.personal import DETECTORS
+from corpora.clean.suspects import suspect_places
 from corpora.columns import RESERVED, TEXT, with_columns
 from corpora.errors import InputError, suggestion
 from corpora.recipe.languages import home_country, standard_code
@@ -64,15 +65,21 @@ class Mask(BatchStep):
         counts: Counter[str] | None = None,
         nested: bool = False,
     ) -> pa.Array:
-        texts = pl.Series(values)
+        places = pl.Series(suspect_places(values))
+        if not kinds or not places.str.len_bytes().sum():
+            return values
+        by_kind = pl.DataFrame({"places": places}).select(
+            pl.col("places").str.extract_all(DETECTORS[kind].sign).alias(kind) for kind in kinds
+        )
         signs: dict[int, dict[PersonalData, list[str]]] = {}
         for kind in kinds:
-            found = texts.str.extract_all(DETECTORS[kind].sign)
+            found = by_kind[kind]
             rows = (found.list.len() > 0).arg_true()
             for row, matches in zip(rows.to_list(), found.gather(rows).to_list(), strict=True):
                 signs.setdefault(row, {})[kind] = matches
         if not signs:
             return values
+        texts = pl.Series(values)
         suspects = dict(zip(signs, texts.gather(list(signs)).to_list(), strict=True))
         in_json = self._in_json(suspects, kinds) if nested else {}
         changed = {}

@@ -25,7 +25,7 @@ from corpora.remote import RemoteFile, is_remote, open_filesystem, retried
 
 # Text packs to a quarter of its size, and XML to a tenth.
 MAX_EXPANSION, FREE_BYTES = 200, 512 << 20
-_USUAL_COMPRESSION, _MEASURED_BYTES = 3, 4 << 20
+_USUAL_COMPRESSION, _MEASURED_BYTES = 3, 2 << 20
 _HUB_HINT = " A data set is hf://datasets/OWNER/NAME, and a gated one needs HF_TOKEN."
 # The size, the version and perhaps the digest of each path.
 _Found = dict[str, tuple[int, str, str | None]]

@@ -25,6 +25,8 @@ class Counting:
             counter,
         )
         self._tokens[:] = NOT_COUNTED
+        self._rate = 3 / math.log2(max(counter.vocabulary, 8))
+        """Tokens a byte, for a queue of which nothing is counted."""
         self._waiting = np.zeros(len(decisions), bool)
 
     def also(self, documents: Array) -> None:
@@ -36,13 +38,17 @@ class Counting:
         self._waiting &= self._tokens == NOT_COUNTED
         if any_left := bool(self._waiting.any()):
             self._counter.count(self._waiting, self._tokens)
+            tokens, size = (
+                x.sum(where=self._waiting, dtype=float) for x in (self._tokens, self._bytes)
+            )
+            self._rate = tokens / size
         return any_left
 
     def estimates(self, queue: Array) -> Array:
         """Tokens where they are counted; elsewhere what its bytes suggest."""
         tokens, sizes = self._tokens[queue], self._bytes[queue]
         known = tokens != NOT_COUNTED
-        rate = 3 / math.log2(max(self._counter.vocabulary, 8))
+        rate = self._rate
         if known.any():
             rate = tokens.sum(where=known, dtype=float) / max(
                 sizes.sum(where=known, dtype=float), 1
