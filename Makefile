@@ -27,6 +27,7 @@ lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 schemas: $(DEV)
 	$(BIN)/python -m corpora.schemas schemas

@@ -18,7 +18,7 @@ from timing import cost, lid_model, machine, peer_python
 
 import corpora
 
-TARGET_RATIO, TARGET_PEAK_MB = 30, 1000
+TARGET_RATIO, TARGET_PEAK_MB = 50, 1000
 API = "import sys, corpora; corpora.build_corpus(sys.argv[1], sys.argv[2], workers=1)"
 
 

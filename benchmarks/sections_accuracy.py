@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import corpora
-from corpora.build.sorting import scanned_sample
+from corpora.build.classifier import scanned_sample
 from corpora.sections.examples import gather_examples
 from corpora.sections.scores import scored
 from corpora.sections.training import balanced

@@ -45,6 +45,11 @@ class Batch:
         """The `text` column."""
         return self.documents["text"]
 
+    @property
+    def all_rows(self) -> list[pa.RecordBatch]:
+        """The documents, and each group of dropped ones."""
+        return [self.documents, *(dropped.documents for dropped in self.dropped)]
+
     def put(self, **columns: pa.Array) -> None:
         """Add or replace columns."""
         self.documents = with_columns(self.documents, **columns)

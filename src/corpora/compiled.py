@@ -1,6 +1,7 @@
 """What compiled kernels share: the numba decorators, and Arrow text as plain arrays."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,8 +16,11 @@ signed = cast(Callable[[Any], int], np.int64)
 
 
 def compiled(function: _Function) -> _Function:
-    """Compile on first use, and keep the machine code on disk."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first use, and keep the machine code beside the source or in the user's cache."""
+    kernel = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # Neither can be written, so each process compiles anew.
+        kernel.enable_caching()
+    return cast(_Function, kernel)
 
 
 def inlined(function: _Function) -> _Function:

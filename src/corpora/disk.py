@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 
 from corpora.errors import InputError, listing
 
+Place = str | os.PathLike[str]
+
 
 def checksum(path: Path) -> str:
     """The SHA-256 of a file."""

@@ -1,10 +1,17 @@
 """The failures that a user can act on. Each message names the place and the remedy."""
 
 import difflib
+import json
 import re
+import shlex
 from collections.abc import Iterable, Sequence
+from importlib.metadata import distribution
 from importlib.util import find_spec
 from urllib.parse import unquote
+
+# A key may hold slashes, but a port before one is no key. Outside HTTP, `?` may be a glob's.
+_USER = re.compile(r"(?<=://)(?:[^\s/]*|[^\s/:@]*:(?!\d*/)[^\s@]*)@")
+_QUERY = re.compile(r"(https?://[^\s?]*|\w://[^\s?]*(?=\?\w+=))\?(\S+)")
 
 
 class CorporaError(Exception):
@@ -39,23 +46,36 @@ class QuotaError(CorporaError):
 def require_extra(extra: str, *modules: str) -> None:
     """Raises `InputError`, with the command that installs them, if some modules are missing."""
     if missing := [name for name in modules if not find_spec(name)]:
-        raise InputError(
-            f"This needs {listing(missing)}. In the checkout, run: pip install '.[{extra}]'"
-        )
+        raise InputError(f"This needs {listing(missing)}. Run: {install_command(extra)}")
+
+
+def install_command(extra: str) -> str:
+    return shlex.join(["pip", "install", *_requirement(extra)])
+
+
+def _requirement(extra: str) -> list[str]:
+    """From where this copy came, since another project may have our name in an index."""
+    origin = json.loads(distribution("corpora").read_text("direct_url.json") or "{}")
+    if not (url := origin.get("url")):
+        return [f"corpora[{extra}]"]
+    if origin.get("dir_info", {}).get("editable"):
+        return ["-e", f"{unquote(url.removeprefix('file://'))}[{extra}]"]
+    if repository := origin.get("vcs_info"):
+        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
+    return [f"corpora[{extra}] @ {url}"]
 
 
 def without_secrets(text: str) -> str:
     """Hide the user, password and query of every URL in `text`."""
-    text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
-    return re.sub(r"(https?://[^\s?]*)\?\S+", r"\1?***", text)
+    return _QUERY.sub(r"\1?***", _USER.sub("***@", text))
 
 
 def secrets_in(urls: Sequence[str]) -> list[str]:
     """Their passwords and queries, as written and decoded; the longest first."""
-    pattern = r"://(?:[^\s/:]*:)?([^\s/]+)@"
-    found = {m[1] for url in urls for m in re.finditer(pattern, url)}
-    found |= {m[1] for url in urls for m in re.finditer(r"https?://[^\s?]*\?(\S+)", url)}
-    return sorted({*found, *map(unquote, found)}, key=lambda secret: (-len(secret), secret))
+    found = {m[0][:-1].split(":", 1)[-1] for url in urls for m in _USER.finditer(url)}
+    found |= {m[2] for url in urls for m in _QUERY.finditer(url)}
+    forms = {form for secret in filter(None, found) for form in (secret, unquote(secret))}
+    return sorted(forms, key=lambda secret: (-len(secret), secret))
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -41,6 +41,7 @@ def retried(place: str, attempt: Callable[[], _Result]) -> _Result:
             refused = (status < 500 and status not in (408, 429)) or "Credentials" in type(
                 error
             ).__name__
+            refused = refused or type(error).__name__ == "FileExpired"  # It changed on S3.
             if pause is None or refused or isinstance(error, _LASTING):
                 raise Unreachable(place, error) from None
             time.sleep(pause)
@@ -48,7 +49,7 @@ def retried(place: str, attempt: Callable[[], _Result]) -> _Result:
 
 
 class Unreachable(CorporaError):
-    """Remote storage failed, or refused."""
+    """Remote storage failed, or refused. From a worker it arrives as its message alone."""
 
     def __init__(self, place: str, error: Exception | None = None) -> None:
         self.cause = f"{type(error).__name__}: {str(error).strip()[:200]}"

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import pyarrow as pa
 
-from corpora.clean.withdrawals import Request
+from corpora.clean.withdrawal_list import Request
 from corpora.columns import DOCUMENT, LEDGER, Outcome
 from corpora.recipe.model import Recipe
 from corpora.store.manifest import Manifest

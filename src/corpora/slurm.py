@@ -11,7 +11,7 @@ from pathlib import Path
 
 from corpora.disk import write_whole
 from corpora.errors import CorporaError
-from corpora.settings import Slurm
+from corpora.resources import Slurm
 
 _LONGEST_NOTICE_SECONDS = 600
 _CPUS_PER_GPU, _GIGABYTES_PER_GPU = 4, 24

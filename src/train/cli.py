@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from corpora.cli.corpus import as_json, slurm_nodes
+from corpora.cli.options import as_json, slurm_nodes
 from corpora.errors import require_extra
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 from pydantic import BaseModel
 
-from corpora.settings import Slurm
+from corpora.resources import Slurm
 
 # Dense bf16 TFLOP/s, from the makers' data sheets. The first name that matches counts.
 _PEAK_TFLOPS = {

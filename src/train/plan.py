@@ -10,7 +10,7 @@ import humanize
 import torch
 from pydantic import BaseModel
 
-from corpora.errors import InputError
+from corpora.errors import InputError, install_command
 from train.corpus import Corpus
 from train.hardware import Hardware
 from train.layout import Layout, lay_out
@@ -150,7 +150,7 @@ def _obstacles(plan: Plan, capacity: int) -> list[str]:
             "model, or a lower sequence_length or micro_batch_size."
         )
     if layout.engine == "nanotron" and not find_spec("nanotron"):
-        found.append("nanotron is not installed. In the checkout, run: pip install '.[nanotron]'")
+        found.append(f"nanotron is not installed. Run: {install_command('nanotron')}")
     if plan.run.tensorboard and not find_spec("tensorboard"):
         found.append("TensorBoard is not installed. Run: pip install tensorboard")
     if plan.compile and not _has_compiler(hardware):

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from corpora.settings import AnyCase, Count, Settings, SettingsFile, Slurm, short_for
+from corpora.resources import Slurm
+from corpora.settings import AnyCase, Count, Settings, SettingsFile, short_for
 from train.shape import Shape, preset
 
 _Fraction = Annotated[float, Field(ge=0, lt=1)]

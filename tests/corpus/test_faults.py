@@ -1,5 +1,6 @@
 """Workers that die, disks that fill, interruptions, and inputs made to exhaust a machine."""
 
+import errno
 import json
 import os
 import resource
@@ -7,11 +8,14 @@ import signal
 import subprocess
 from functools import partial
 
+import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from runs import wait_until
 from samples import COMMAND, FATAL_BLOCK, corpora, jsonl, processes_with, prose, published
+
+from corpora.errors import secrets_in, without_secrets
 
 
 @pytest.fixture
@@ -130,3 +134,37 @@ def test_hostile_input_is_refused_quickly_under_a_memory_cap(project, name):
 
     run = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
     assert run.returncode == 2 and message in run.stderr, run.stderr
+
+
+def test_a_fault_of_the_disk_blames_no_document(project, monkeypatch):
+    def stale(self, stream):
+        raise OSError(errno.ESTALE, "stale")
+
+    project.source("books", prose(1).encode(), path="a.txt")
+    with monkeypatch.context() as patch:
+        patch.setattr("corpora.read.files.InputFile.unpacked", stale)
+        assert "Check the file and its disk" in project.refused()
+    project.build()
+    (project.out / ".work" / "published.json").write_text("{")
+    assert "up to date" in project.build().stdout
+
+
+def test_remote_output_is_not_read_as_input(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    store = fsspec.filesystem("memory")
+    store.pipe({"/faults/a.jsonl": jsonl([prose(1)]), "/faults/.old/a.jsonl": jsonl([prose(2)])})
+    project.source("news", path="memory://faults")
+    project.build(out="memory://faults/corpus")
+    assert "up to date" in project.build(out="memory://faults/corpus").stdout
+    assert (
+        json.loads(store.cat("/faults/corpus/manifest.json"))["sources"]["news"]["documents"] == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "url", ["s3://id:se/cret@b/x", "abfs://c/x?sig=se/cret", "http://a:se%2Fcret@h:80/x"]
+)
+def test_secrets_are_recognised_in_any_scheme(url):
+    assert "cret" not in without_secrets(f"cannot list {url}.")
+    assert any("se/cret" in secret for secret in secrets_in([url]))
+    assert without_secrets(plain := "http://h:80/a@b s3://b/part-?.jsonl") == plain

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from samples import corpora, prose, rewritten
 
-from corpora.clean.withdrawals import encoded, fingerprints
+from corpora.clean.withdrawal_list import encoded, fingerprints
 
 BOOK = "\n".join(prose(("book", n), 96) for n in range(4)) + "\nScrivete a ada@example.org, zxqvk."
 DESIGN = {"design": {"press": 50, "fiction": 50}, "tolerance": 0.5, "size": 8000}

@@ -1,20 +1,19 @@
 """The audit of a finished corpus."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from corpora.audit.checks import Check, check_corpus, section_tokens
+from corpora.audit.foreign import reference_pieces
 from corpora.audit.predicted import store_labels
 from corpora.audit.profile import Profile, profile
 from corpora.audit.summary import Summary, summarise
+from corpora.disk import Place
 from corpora.remote import Unreachable, is_remote
-from corpora.report.page import write_report
+from corpora.report.html import write_report
 from corpora.store.corpus import DAMAGE, Corpus
-
-Place = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,7 @@ def audit_corpus(
     opened, pieces = Corpus(corpus), None
     opened.files()
     if reference is not None:
-        from corpora.plan.foreign import reference_pieces
-
-        pieces = reference_pieces(reference)
+        pieces = reference_pieces(reference, opened.manifest.recipe["language"]["code"])
     if labels:
         with opened.reading():
             store_labels(opened, list(map(Path, labels)))

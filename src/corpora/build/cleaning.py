@@ -10,7 +10,7 @@ from corpora.clean.blocked import BlockedDomains
 from corpora.clean.contamination import Decontaminate
 from corpora.clean.identifiers import model_file
 from corpora.clean.own_steps import own_step
-from corpora.clean.withdrawals import lists_in_force, read_requests
+from corpora.clean.withdrawal_list import lists_in_force, read_requests
 from corpora.clean.withdrawn import WithdrawCopies, WithdrawNamed
 from corpora.disk import checksum
 from corpora.engine.fingerprint import fingerprint

@@ -24,7 +24,7 @@ _MAPPED_CONFIDENCE = 0.5
 _READ_KEYS = {"name", "section", "license", "where", "group", "text", "id", "url", "encoding"}
 
 
-def find_inputs(recipe: Recipe, out: Path | None = None) -> list[Inventory]:
+def find_inputs(recipe: Recipe, out: Path | str | None = None) -> list[Inventory]:
     """Each source's files. Refuses a wrong path or `where` before any work."""
     for source in recipe.sources:
         named_fields(source)

@@ -88,7 +88,7 @@ def build_corpus(
     recipe, path = as_recipe(recipe), local_home(out, work)
     if workers is not None and workers < 1:
         raise InputError("workers must be 1 or more.")
-    inventories = find_inputs(recipe, path)
+    inventories = find_inputs(recipe, str(out) if is_remote(out) else path)
     if recipe.learns_sections:
         require_labelled_text(recipe)
     if bucket := Bucket(str(out)) if is_remote(out) else None:

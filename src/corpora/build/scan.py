@@ -19,12 +19,11 @@ from corpora.build.inputs import Inputs, Job
 from corpora.clean import site_lines
 from corpora.columns import DOCUMENT
 from corpora.compiled import Array
-from corpora.disk import stamp
 from corpora.engine.task import SCRATCH, Task
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError
+from corpora.read.endings import WITH_OWN_FIELDS
 from corpora.read.fields import common_type
-from corpora.read.formats import WITH_OWN_FIELDS
 from corpora.read.source import FEW_UNREADABLE, SourceReader, missing_field, named_fields
 from corpora.recipe.source import Source
 from corpora.sections.examples import gather_examples
@@ -150,8 +149,10 @@ def _count_lines(reader: SourceReader, folder: Path) -> int:
 
 def _checked(reader: SourceReader) -> Iterator[Batch]:
     yield from reader.run()
-    for file in {file.path: file.archive or file for file, _ in reader.pieces}.values():
-        if file.filesystem is None and stamp(file.path) != file.stamp:
+    for member, piece in reader.pieces:
+        file = member.archive or member
+        # Asking a server costs a request, so only where pieces of two versions could be mixed.
+        if (file.filesystem is None or piece.stop) and file.has_changed():
             raise InputError(f"{file.path} changed during the build. Run the command again.")
 
 

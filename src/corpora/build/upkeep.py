@@ -1,18 +1,16 @@
 """Looking at a build from outside, and clearing its working files."""
 
-import os
 import shutil
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from corpora.disk import Place
 from corpora.engine.status import STATUS, Status
 from corpora.errors import InputError
 from corpora.remote import is_remote
 from corpora.store.folder import SHARD_FOLDERS, CorpusFolder, local_home
 from corpora.store.manifest import MANIFEST, is_manifest
-
-Place = str | os.PathLike[str]
 
 
 def _built_in(out: Place, work: Place | None) -> CorpusFolder:

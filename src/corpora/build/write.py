@@ -10,7 +10,6 @@ import polars as pl
 
 from corpora.build.scan import Scan
 from corpora.compiled import Array
-from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.sample.fates import DUPLICATE
 from corpora.store.manifest import FileRecord, Tally
@@ -44,8 +43,7 @@ def write_corpus(
     results = workshop.run(tasks)
 
     shutil.copyfile(tokenizer.path, target / FILENAME)
-    size = tokenizer.path.stat().st_size
-    files = {FILENAME: FileRecord(bytes=size, sha256=checksum(tokenizer.path))}
+    files = {FILENAME: FileRecord.of(tokenizer.path)}
     for task, result in zip(tasks, results, strict=True):
         for name, record in result["files"].items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)

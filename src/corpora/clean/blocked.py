@@ -13,7 +13,7 @@ from corpora.batch import Batch, BatchStep
 from corpora.disk import checksum
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError
-from corpora.read.domains import has_public_suffix, hosts, listed_domain, with_parents
+from corpora.read.domains import has_public_suffix, hosts, listed_domain, names_a_page, with_parents
 from corpora.recipe.model import Recipe
 from corpora.tables import read_lines
 
@@ -30,10 +30,10 @@ class BlockedDomains(BatchStep):
         super().__init__()
         names, files = [], []
         for entry in recipe.blocked_domains:
-            path, bare = recipe.resolve(entry), entry.partition("://")[2] or entry
+            path = recipe.resolve(entry)
             if path.is_file():
                 files.append(path)
-            elif "/" in bare.rstrip("/") or not _is_domain(listed_domain(entry) or ""):
+            elif names_a_page(entry) or not _is_domain(listed_domain(entry) or ""):
                 raise InputError(
                     f"blocked_domains: '{entry}' is neither a domain nor a file. Correct the path."
                 )
@@ -73,7 +73,7 @@ def _save(names: list[str], files: list[Path], folder: Path) -> None:
             # A hosts file has an address before each name, and a table has other cells.
             words = (word.strip('"|^') for word in re.split(r"[\s,;]+", line.partition("#")[0]))
             entry = next((w for w in words if "." in w and w not in ("0.0.0.0", "127.0.0.1")), "")
-            if "/" in (entry.partition("://")[2] or entry).rstrip("/"):
+            if names_a_page(entry):
                 raise InputError(f"{path}, line {number}: a page, not a domain. List domains only.")
             entries.append(entry)
     found = map(listed_domain, entries)

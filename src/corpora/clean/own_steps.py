@@ -20,7 +20,7 @@ from corpora.clean.identifiers import FastText, identifier, model_file
 from corpora.columns import RESERVED, TEXT, WORKING
 from corpora.disk import checksum
 from corpora.errors import CorporaError, InputError, suggestion
-from corpora.read.fields import as_column
+from corpora.read.fields import as_column, stored_name
 from corpora.recipe.source import Step
 
 _STOCK = ("datatrove.pipeline.filters", "datatrove.pipeline.formatters")
@@ -53,7 +53,7 @@ class QualityModel(BatchStep):
     def apply(self, batch: Batch) -> None:
         model = self._model()
         scores = model.probabilities(batch.texts)[:, model.labels.index(self._label)].round(4)
-        batch.put(**{f"{self._label}_score".replace("language", "own_language"): pa.array(scores)})
+        batch.put(**{stored_name(f"{self._label}_score"): pa.array(scores)})
         low = scores < self._least
         details = (f"{self._label} {score:.2f} < {self._least:g}" for score in scores[low])
         batch.drop(low, "quality_model", details)

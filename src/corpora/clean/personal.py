@@ -63,7 +63,8 @@ _IP_CUE = re.compile(
 )
 _NUMBERING_BEFORE = re.compile(
     r"(?i)(?:[€$£§]|\b(?:artt?|articolo|comma|punt[oi]|par|paragrafo|cap|capitolo|sez|sezione|voce"
-    r"|clausola|allegato|tabella|section|clause|v|ver|version[e]?|n|euro|lire|l))\W{0,2}$"
+    r"|clausola|allegato|tabella|section|clause|v|ver|version[e]?|n|euro|lire|l"
+    r"|article|chapter|paragraph|table|figure|rule))\W{0,2}$"
 )
 _CURRENCY_AFTER = re.compile(r"(?i),\d\d\b|\s?(?:[€$£]|(?:di )?(?:euro|lire|dollar)\w*)")
 _HIGHEST_CLAUSE = 40

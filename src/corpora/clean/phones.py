@@ -17,12 +17,14 @@ _CODE_BEFORE = re.compile(
     r"(?i)(?:[€$£]|\b(?:artt?|prot|(?<!ufficio )protocollo|ref|rif"
     r"|cod|codice|c\.? ?f|fiscale|iva|p\.? ?i|isbn|issn|ean"
     r"|aic|a\.i\.c|cig|cup|rea|conto|c/c|c\.c\.p|ccp|id|matricola|ordine|fattura|pratica|lotto"
-    r"|euro?|lire|chf|usd|pp|pagg?|doi|pmid|legge|decreto|sentenza|delibera))"
+    r"|euro?|lire|chf|usd|pp|pagg?|doi|pmid|legge|decreto|sentenza|delibera"
+    r"|invoice|patent|serial))"
     r"\W{0,3}(?:n[ro]?\W{0,3})?$"
 )
 _UNIT_AFTER = re.compile(r"(?i),\d{1,2}\b|\s?(?:[€$£%]|(?:euro?|lire|chf|usd|km|kg|mq)\b)")
 _DATE_CITATION_OR_HOURS = re.compile(
-    r"(?:[0-3]?\d([./ -])[01]?\d\1(?:19|20)?\d\d|(?:19|20)\d\d([./-])[01]?\d\2[0-3]?\d)"
+    r"(?:[0-3]?\d([./ -])[01]?\d\1(?:19|20)?\d\d|(?:19|20)\d\d([./-])[01]?\d\2[0-3]?\d"
+    r"|[01]?\d/[0-3]?\d/(?:19|20)\d\d)"
     r"(?: ?[–-] ?\d\d?[./]\d\d?[./]\d+| \d\d?)?"
     r"|\d{1,7} ?[/–-] ?(?:1[5-9]|20)\d\d(?:\D.*)?"
     r"|[0-2]?\d\.[0-5]\d ?[–/-] ?[0-2]?\d\.[0-5]\d.*"

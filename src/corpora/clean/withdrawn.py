@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from corpora.batch import Batch, BatchStep
 from corpora.clean.runs import RUN, RunFinder
-from corpora.clean.withdrawals import Request, read_requests, url_digest
+from corpora.clean.withdrawal_list import Request, read_requests, url_digest
 from corpora.columns import RESERVED, TEXT
 from corpora.compiled import Array
 from corpora.dedup.bands import band_keys

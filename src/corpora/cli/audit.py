@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import click
 
 import corpora
-from corpora.cli.corpus import as_json, workers
+from corpora.cli.options import as_json, workers
 
 if TYPE_CHECKING:
+    from corpora.audit.foreign import Distance
     from corpora.audit.profile import Profile
     from corpora.audit.run import Audit
-    from corpora.plan.foreign import Distance
     from corpora.plan.run import Plan
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import corpora
-from corpora.cli.corpus import as_json, workers
+from corpora.cli.options import as_json, workers
 
 if TYPE_CHECKING:
     from corpora.sections.scores import Evaluation

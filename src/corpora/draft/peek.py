@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from corpora.errors import InputError
 from corpora.read import archives, csv
+from corpora.read.endings import ARCHIVES
 from corpora.read.files import InputFile
-from corpora.read.formats import ARCHIVES
 from corpora.read.pieces import Piece
 from corpora.read.survey import reader
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from corpora.draft.peek import Peek, peek
 from corpora.errors import InputError
+from corpora.read.endings import ARCHIVES, WITH_OWN_FIELDS
 from corpora.read.files import InputFile
-from corpora.read.formats import ARCHIVES, WITH_OWN_FIELDS
 from corpora.read.side_table import SideTable
 from corpora.recipe.designs import section_key, shipped_designs
 from corpora.settings import read_yaml

@@ -1,7 +1,6 @@
 """What Slurm and Ray share: a stage becomes a datatrove pipeline, with one rank for each job."""
 
 import heapq
-import json
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,13 +16,13 @@ from datatrove.pipeline.base import PipelineStep
 from datatrove.utils.logging import logger
 
 from corpora.engine.executor import IN_PROCESS_BYTES, ONE_THREAD, run_in_turn
-from corpora.engine.job import SECRETS, save_job
+from corpora.engine.job import save_job
 from corpora.engine.task import Task
 
 JOBS = "jobs"
 # These run on the cluster however small they are, so that a small build is a true trial of it.
 _ALWAYS_SENT = ("scan", "count", "write")
-_LONGEST_PAUSE = 10
+_LONGEST_PAUSE, _DISK_DELAY = 10, 30
 
 
 class Jobs(PipelineStep):  # type: ignore[misc]
@@ -30,15 +30,16 @@ class Jobs(PipelineStep):  # type: ignore[misc]
 
     type, name = "corpora", "tasks"
 
-    def __init__(self, folder: Path, secrets: Sequence[str] | None) -> None:
+    def __init__(self, folder: Path, variables: dict[str, str]) -> None:
         super().__init__()
-        self.folder, self.secrets = folder, secrets
+        self.folder, self.variables = folder, variables
 
     def run(self, data: None = None, rank: int = 0, world_size: int = 1) -> Iterator[None]:
         command = [sys.executable, "-P", "-m", "corpora.engine.job", self.folder / f"{rank}.pickle"]
-        own = ONE_THREAD | ({} if self.secrets is None else {SECRETS: json.dumps(self.secrets)})
+        own = os.environ | ONE_THREAD | self.variables
         with (self.folder / f"{rank}.log").open("w") as log:
-            subprocess.run(command, env=os.environ | own, stdout=log, stderr=log)  # type: ignore[arg-type]
+            subprocess.run(command, env=own, stdout=log, stderr=log)  # type: ignore[arg-type]
+        (self.folder / f"{rank}.ended").touch()
         return iter(())
 
 
@@ -74,6 +75,14 @@ class ClusterExecutor(ABC):
                     on_done(share.pop(0))
                 if share and (failure := share[0].failure()):
                     raise failure
+        left = [share[0] for share in shares if share]
+        # A network disk may go on denying for a while that a folder is there.
+        for _ in range(_DISK_DELAY):
+            with suppress(OSError):
+                os.listdir(tasks[0].folder.parent)
+            if all(task.is_done() or task.was_started() for task in left):
+                break
+            time.sleep(1)
         for path in folder.glob("*.pickle"):
             path.unlink()
 

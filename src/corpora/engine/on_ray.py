@@ -1,8 +1,10 @@
 """Stages on a Ray cluster, through datatrove's executor."""
 
+import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +12,12 @@ from pathlib import Path
 from datatrove.executor import RayPipelineExecutor
 
 from corpora.engine.cluster import ClusterExecutor, Jobs
+from corpora.engine.job import SECRETS
 from corpora.errors import CorporaError, InputError, require_extra
-from corpora.settings import Ray
+from corpora.resources import Ray
+
+_PASSED = ("AWS_", "HF_", "FSSPEC_")
+_LONGEST_WAIT = 600
 
 
 class _Pipeline(RayPipelineExecutor):  # type: ignore[misc]
@@ -47,8 +53,10 @@ class RayExecutor(ClusterExecutor):
 
     def _start(self, folder: Path, jobs: int) -> Callable[[], bool]:
         settings = self._settings
+        # A Ray worker has the environment of `ray start`, and not that of this command.
+        variables = {name: value for name, value in os.environ.items() if name.startswith(_PASSED)}
         pipeline = _Pipeline(
-            [Jobs(folder, self._secrets)],
+            [Jobs(folder, variables | {SECRETS: json.dumps(self._secrets)})],
             tasks=jobs,
             workers=self.workers,
             logging_dir=str(folder),
@@ -58,7 +66,16 @@ class RayExecutor(ClusterExecutor):
         )
         self._threads.append(thread := threading.Thread(target=pipeline.run_quietly, daemon=True))
         thread.start()
-        return thread.is_alive
+        last_active = time.monotonic()
+
+        def is_running() -> bool:
+            """datatrove waits for ever for a job whose actor could not start."""
+            nonlocal last_active
+            if len(list(folder.glob("*.log"))) > len(list(folder.glob("*.ended"))):
+                last_active = time.monotonic()
+            return thread.is_alive() and time.monotonic() < last_active + _LONGEST_WAIT
+
+        return is_running
 
     def close(self, kill: bool) -> None:
         import ray

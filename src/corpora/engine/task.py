@@ -57,8 +57,8 @@ class Task:
             shutil.rmtree(self.folder, ignore_errors=True)
             own.rename(self.folder)
         except Exception as error:
-            shutil.rmtree(own, ignore_errors=True)
             with suppress(OSError):
+                shutil.rmtree(own)  # If it is gone, a later build has taken the task over.
                 failure = {"message": self._message(error), "input": isinstance(error, InputError)}
                 write_whole(self._attempts / _FAILURE, json.dumps(failure))
             raise

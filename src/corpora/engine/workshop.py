@@ -92,18 +92,23 @@ class Workshop:
                     after_each(task)
 
             try:
-                for task in pending:
-                    task.forget_attempts()
                 run(pending, on_done)
-            except Exception:
+            except BaseException:
+                self._executor.close(kill=True)
                 for task in pending:
                     if failure := task.failure():
                         self._note(task, str(failure))
+                    task.forget_attempts()
                 raise
         return [task.result() for task in tasks]
 
     def _with_retries(self, tasks: list[Task], on_done: _OnDone) -> None:
         pending, deaths, idle_rounds = {task.folder: task for task in tasks}, Counter[Path](), 0
+
+        # What was running when an earlier build died may have been the cause.
+        deaths.update(task.folder for task in tasks if task.was_started())
+        for task in tasks:
+            task.forget_attempts()
 
         def finished(task: Task) -> None:
             on_done(pending.pop(task.folder))

@@ -6,6 +6,7 @@ Nothing here imports Arrow, so that the process which runs the parsers starts qu
 from typing import Any
 
 Fields = dict[str, Any]
+MAX_MARKUP_BYTES = 256 << 20
 # These reasons are no sign that a source is damaged, so any number of them leaves a build going.
 HOLDS_NO_TEXT = ("scanned", "drm", "not_text")
 

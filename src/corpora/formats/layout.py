@@ -70,7 +70,7 @@ def _continues(last: Line, line: Line, room: float, step: float, interrupted: bo
     """`room` is what the last line left unused, and `step` the distance down to this, in lines."""
     if last.text.endswith(BREAK):
         return not interrupted or not line.text[:1].isupper()
-    ended = last.text.endswith(_SENTENCE_ENDS)
+    ended = last.text.rstrip("’'").endswith(_SENTENCE_ENDS)
     if len(last.text) < 20 or (_ITEM.match(line.text) and (ended or line.text[0] in "•▪◦■")):
         return False
     if ended and _HEADING.fullmatch(line.text) and not line.text[0].islower():
@@ -83,7 +83,7 @@ def _continues(last: Line, line: Line, room: float, step: float, interrupted: bo
         return False
     shift = line.left - last.left
     set_in = 0.6 * line.size < shift < 5 * line.size
-    return not (ended and (set_in or (room > letter and line.text[:1] in "«“—–")))
+    return not (ended and (set_in or (room > letter and line.text[:1] in "«“‘—–")))
 
 
 def _without_heads(pages: list[list[Line]]) -> list[list[Line]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 # What a hyphen at the end of a line is replaced by, until the word is mended.
 BREAK = "\ufffe"
 _COMPOUND_TAIL = re.compile(r"-(\w{1,40})")
+# As in "pre- e post-operatorio" or "pre- and post-war". No word is broken before its last letter.
+_CONJUNCTION = re.compile(r"[^\W\d] |(?:and|or|to|et|und) \w+-")
 _WORD = re.compile(r"\w{0,40}")
 _WRAP_WIDTHS = range(45, 121)
 
@@ -32,8 +34,7 @@ def joined(paragraphs: Iterable[Sequence[str]]) -> str:
         own = not before[-1:].isalpha() or not part[:1].isalpha()
         own = own or (part[0].isupper() and before[-1].islower())
         own = own or (_word_before(before, len(before)), _first_word(part)) in compounds
-        # No word is broken before its last letter, so this is "pre- e post-operatorio".
-        waits = part[:1].isalpha() and part[1:2] == " "
+        waits = _CONJUNCTION.match(part)
         parts.append("- " + part if waits else "-" + part if own else part)
     return "".join(parts).replace(BREAK, "-").replace("\xad", "")
 

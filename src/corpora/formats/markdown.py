@@ -34,7 +34,10 @@ def parse(data: bytes, encoding: str | None) -> list[Fields]:
         match = _FRONT_MATTER.match(text)
         if match and isinstance(block := yaml.load(match[1], yaml.BaseLoader), dict):
             text, stated = text[match.end() :], {key.lower(): v for key, v in block.items()}
-    text = _NOTE_MARK.sub(lambda m: "\n" * (m[1] is not None), _TOML_FRONT_MATTER.sub("", text))
+    if toml := _TOML_FRONT_MATTER.match(text):
+        text = text[toml.end() :]
+    if "[^" in text:
+        text = _NOTE_MARK.sub(lambda mark: "\n" * (mark[1] is not None), text)
     tree = etree.HTML(f"<body>{_RENDERER.render(text)}</body>")
     known = {name: _plain(stated.get(name)) for name in ("title", "author", "date", "url")}
     known["title"] = known["title"] or first(tree, "//h1") or ""

@@ -25,7 +25,7 @@ class Vocabulary:
     blocks: str
     """Each is a paragraph."""
     skipped: str
-    spaced: str = "x:none"
+    spaced: str
     """Set off by spaces, like the cells of a table."""
     notes: str = "none"
     """The name of the elements that are moved out of their sentences, to the end."""

@@ -3,10 +3,8 @@
 import io
 import zipfile
 
-from corpora.formats import Unreadable
+from corpora.formats import MAX_MARKUP_BYTES, Unreadable
 from corpora.formats.markup import Element, parse_xml
-
-MAX_MARKUP_BYTES = 256 << 20
 
 
 class Package:

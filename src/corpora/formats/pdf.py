@@ -17,7 +17,7 @@ from corpora.formats.lines import BREAK, with_break
 _LINE = re.compile(r"\S[^\r\n\ufffe]*\ufffe?")
 # A number that may be a note's mark, and a capital that may have lost the space before it.
 _SUSPECT = re.compile(
-    r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])|(?:(?<=[a-zà-ÿ.,;:”»)]{3}[0-9])|(?<=\b10[0-9]))[0-9]{0,2}\b)"
+    r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])|(?:(?<=[a-zà-ÿ.,;:”’»)]{3}[0-9])|(?<=\b10[0-9]))[0-9]{0,2}\b)"
 )
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d])")
@@ -62,7 +62,7 @@ class _Page:
     """Asking for a character's place is slow, so only a few of each line are asked for."""
 
     def __init__(self, text_page: Any) -> None:
-        self._owner, self._page = text_page, text_page.raw
+        self._owner, self._page = text_page, text_page.raw  # The owner keeps the handle open.
         self._box, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
         self._box_at, self._matrix_at = ctypes.byref(self._box), ctypes.byref(self._matrix)
         self._text: str = text_page.get_text_range()

@@ -45,6 +45,9 @@ def parse_apart(parser: str, data: bytes, encoding: str | None) -> list[Fields]:
         if isinstance(result, Exception):
             raise result
         return result
+    if child.returncode == -signal.SIGKILL:
+        # That tells of this machine, so the document must not be recorded as unreadable.
+        raise CorporaError("The system killed its parser twice. Give the build more memory.")
     raise Unreadable("corrupt", f"it crashed the parser (status {child.returncode})")
 
 

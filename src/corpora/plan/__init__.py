@@ -1,1 +1,1 @@
-"""Estimates from a sample of the inputs: `corpora plan`, and the audit of others' data sets."""
+"""`corpora plan`: estimates from a sample of the inputs."""

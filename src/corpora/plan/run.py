@@ -15,7 +15,7 @@ import pyarrow as pa
 from corpora.build.cleaning import Cleaning
 from corpora.build.inputs import Inputs, find_inputs
 from corpora.build.run import assemble, given_tokenizer
-from corpora.clean.withdrawals import lists_in_force, read_requests
+from corpora.clean.withdrawal_list import lists_in_force, read_requests
 from corpora.clean.withdrawn import Requests
 from corpora.engine.task import RECEIPT
 from corpora.engine.workshop import Workshop
@@ -27,7 +27,6 @@ from corpora.read.sampling import Sample
 from corpora.recipe.model import Arm, MaxShare, Recipe, as_recipe
 from corpora.sections.examples import require_labelled_text
 from corpora.store.corpus import Corpus
-from corpora.store.manifest import MANIFEST
 from corpora.tokens.tokenizer import sample_budget
 
 # Inputs up to this size are not worth sampling.
@@ -153,11 +152,7 @@ def _scaled(corpus: Corpus, recipe: Recipe, sample: Sample) -> pl.DataFrame:
 
 
 def _size(folder: Path) -> int:
-    return sum(
-        path.stat().st_size
-        for path in folder.rglob("*")
-        if path.is_file() and path.name != MANIFEST
-    )
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _seconds(workshop: Workshop, recipe: Recipe, ledger: pl.DataFrame, growth: float) -> float:
@@ -192,7 +187,7 @@ def _rejections(recipe: Recipe, inputs: Inputs, ledger: pl.DataFrame) -> list[Re
     for job in (job for job in inputs.jobs if recipe.sources[job.source].name in shown["source"]):
         if not any(piece.part or file.archive for file, piece in job.reader.pieces):
             for batch in job.reader.run():
-                for rows in (batch.documents, *(dropped.documents for dropped in batch.dropped)):
+                for rows in batch.all_rows:
                     own = pl.DataFrame(rows.select(["id", "text"])).filter(
                         pl.col("id").is_in(wanted)
                     )

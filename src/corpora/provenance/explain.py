@@ -58,7 +58,7 @@ def explain_document(
     opened, shares, notes = Corpus(corpus), dict[str, float](), []
     with opened.reading(), ThreadPoolExecutor(1) as thread:
         # The kernels load while the ledger is read.
-        thread.submit(lambda: import_module("corpora.clean.measure").word_hashes("") is None)
+        thread.submit(lambda: import_module("corpora.clean.measure").word_hashes(""))
         if text is None:
             rows = by_id(opened, id) if id is not None else _by_url(opened, url or "")
         else:
@@ -98,14 +98,10 @@ def _by_url(corpus: Corpus, url: str) -> pl.DataFrame:
 
 
 def _as_stored(corpus: Corpus, text: str) -> str:
-    import pyarrow as pa
-
-    from corpora.provenance.texts import as_stored
+    from corpora.provenance.texts import stored_text
 
     recipe = corpus.manifest.recipe
-    return "".join(
-        as_stored(pa.array([text]), recipe["language"]["code"], recipe["mask"]).to_pylist()
-    )
+    return stored_text(text, recipe["language"]["code"], recipe["mask"])
 
 
 def _by_passage(corpus: Corpus, text: str) -> tuple[pl.DataFrame, dict[str, float]]:

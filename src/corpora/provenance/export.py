@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from corpora.audit.checks import check_corpus
 from corpora.columns import DOCUMENT
-from corpora.disk import checksum, write_whole
+from corpora.disk import write_whole
 from corpora.errors import CorporaError, InputError
 from corpora.remote import is_remote
 from corpora.report.pages import write_pages
@@ -62,9 +62,7 @@ def export_corpus(
             documents = _fill(source, target)
             target.rename(path)
     except OSError as error:
-        raise CorporaError(
-            f"{path}: {error.strerror}. Check its free space and permissions."
-        ) from None
+        raise CorporaError.of_disk(error, path) from None
     shared = source.manifest.shared_sources
     closed = [name for name in source.manifest.sources if name not in shared]
     notes = [] if shared else ["No source has `share: true`, so this is the ledger alone."]
@@ -97,9 +95,7 @@ def _fill(source: Corpus, target: Path) -> int:
         source.table(written).filter(pl.col("source").is_in(manifest.shared_sources)), target
     )
     for name in (*written, ATTRIBUTION):
-        files[name] = FileRecord(
-            bytes=(target / name).stat().st_size, sha256=checksum(target / name)
-        )
+        files[name] = FileRecord.of(target / name)
     recipe = manifest.recipe | {"sources": [s | {"path": None} for s in manifest.recipe["sources"]]}
     exported = manifest.model_copy(
         update={"files": dict(sorted(files.items())), "recipe": recipe, "exported": True}

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 from corpora.build.inputs import Inputs, find_inputs
 from corpora.clean.measure import word_hashes
 from corpora.clean.runs import RunFinder
-from corpora.clean.withdrawals import PASSAGE_STEP, PASSAGE_WORDS, Request
+from corpora.clean.withdrawal_list import PASSAGE_STEP, QUOTED_WORDS, Request
 from corpora.clean.withdrawn import Requests
 from corpora.compiled import Array
 from corpora.engine.workshop import Workshop
 from corpora.errors import CorporaError, InputError, listing
 from corpora.progress import Progress
-from corpora.provenance.texts import as_stored, over_texts, search
+from corpora.provenance.texts import over_texts, search, stored_text
 from corpora.read.source import SourceReader
 from corpora.recipe.model import Recipe
 from corpora.store.corpus import Corpus
@@ -49,20 +49,14 @@ def find_targets(
     an id there means what it meant when it was built."""
     found: set[Target] = set()
     if passage is not None:
-        passage = "".join(
-            as_stored(pa.array([passage]), recipe.language.code, recipe.mask).to_pylist()
-        )
+        passage = stored_text(passage, recipe.language.code, recipe.mask)
     for corpus in corpora:
         with suppress(CorporaError), corpus.reading():
             shares = search(corpus, passage) if passage else {}
             ids = {name for name, share in shares.items() if share >= _PASSAGE_SHARE}
             found.update(*over_texts(corpus, partial(_named, request, Requests([request]), ids)))
     stored = {target.id for target in found}
-    if (
-        passage is not None
-        and len(stored) > COMMON_IN
-        and len(word_hashes(passage)) < PASSAGE_WORDS
-    ):
+    if passage is not None and len(stored) > COMMON_IN and len(word_hashes(passage)) < QUOTED_WORDS:
         raise InputError(f"{len(stored):,} documents have so short a passage. Give a longer one.")
     if passage is None and (request.kind != "id" or not found):
         with TemporaryDirectory() as folder, Workshop(Path(folder), workers, progress) as workshop:
@@ -113,9 +107,7 @@ def _named(
 
 def _read(request: Request, reader: SourceReader, folder: Path) -> list[Target]:
     matcher = Requests([request])
-    tables = (
-        rows for b in reader.run() for rows in (b.documents, *(d.documents for d in b.dropped))
-    )
+    tables = (rows for batch in reader.run() for rows in batch.all_rows)
     return [target for rows in tables for target in _named(request, matcher, set(), rows)]
 
 

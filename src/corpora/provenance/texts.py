@@ -18,15 +18,15 @@ from corpora.clean.runs import RunFinder, runs_in
 from corpora.columns import TEXT
 from corpora.errors import InputError
 from corpora.formats import Unreadable
+from corpora.read.endings import WITH_OWN_FIELDS, Kind, kind_of
 from corpora.read.files import InputFile
-from corpora.read.formats import WITH_OWN_FIELDS, Kind, kind_of
 from corpora.read.whole import parsed
 from corpora.recipe.model import PersonalData
 from corpora.store.corpus import Corpus
 from corpora.store.scanned import scans_in
 
 _Result = TypeVar("_Result")
-_RUN_WORDS, _MIN_WORDS = 6, 3
+_RUN_WORDS, MIN_WORDS = 6, 3
 # A document is found by this share of the passage, or by this many runs of a long one.
 _MIN_SHARE, _MIN_RUNS = 0.4, 100
 
@@ -56,6 +56,10 @@ def as_stored(texts: pa.Array, language: str, mask: Sequence[PersonalData]) -> p
     return batch.texts
 
 
+def stored_text(text: str, language: str, mask: Sequence[PersonalData]) -> str:
+    return "".join(as_stored(pa.array([text]), language, mask).to_pylist())
+
+
 def over_texts(corpus: Corpus, work: Callable[[pa.RecordBatch], _Result]) -> Iterator[_Result]:
     """`work` on each batch of documents: those in shards, and surplus and duplicate ones if the
     working files are still there. A document may come twice."""
@@ -74,8 +78,8 @@ def _batches(shard: Path) -> Iterator[pa.RecordBatch]:
 
 def search(corpus: Corpus, passage: str) -> dict[str, float]:
     """The id of each document that has much of the passage, and what share of it."""
-    if len(words := word_hashes(passage)) < _MIN_WORDS:
-        raise InputError(f"The passage has under {_MIN_WORDS} words. Give a sentence or more.")
+    if len(words := word_hashes(passage)) < MIN_WORDS:
+        raise InputError(f"The passage has under {MIN_WORDS} words. Give a sentence or more.")
     runs = np.unique(runs_in(words, min(len(words), _RUN_WORDS)))
     finder, least = RunFinder(runs), min(_MIN_SHARE * len(runs), _MIN_RUNS)
 

@@ -1,7 +1,6 @@
 """Recording a withdrawal, and telling where its documents have been used."""
 
 import datetime
-import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ import pyarrow as pa
 from filelock import FileLock
 
 from corpora.clean.measure import measure, word_hashes
-from corpora.clean.withdrawals import (
+from corpora.clean.withdrawal_list import (
     Kind,
     Request,
     encoded,
@@ -25,21 +24,18 @@ from corpora.clean.withdrawals import (
 )
 from corpora.clean.withdrawn import Requests
 from corpora.columns import TEXT
-from corpora.disk import write_whole
+from corpora.disk import Place, write_whole
 from corpora.engine.fingerprint import fingerprint
 from corpora.errors import CorporaError, InputError
 from corpora.formats.isbn import standard_isbn
 from corpora.progress import Progress
 from corpora.provenance.nearby import TrainedRun, find_nearby
 from corpora.provenance.targets import find_targets, without_formulas
-from corpora.provenance.texts import as_stored, over_texts
-from corpora.read.domains import is_public_suffix, listed_domain
+from corpora.provenance.texts import MIN_WORDS, as_stored, over_texts
+from corpora.read.domains import is_public_suffix, listed_domain, names_a_page
 from corpora.recipe.model import Recipe, as_recipe
 from corpora.store.corpus import Corpus
 from corpora.store.folder import PENDING
-
-Place = str | os.PathLike[str]
-_MIN_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -141,12 +137,12 @@ def withdraw(
 
 def _value(kind: Kind, given: str) -> str | None:
     if kind == "text":
-        if len(word_hashes(given)) < _MIN_WORDS:
+        if len(word_hashes(given)) < MIN_WORDS:
             raise InputError(
-                f"The text has under {_MIN_WORDS} words. Give the document or a passage."
+                f"The text has under {MIN_WORDS} words. Give the document or a passage."
             )
         return None
-    if kind == "domain" and "/" in (given.partition("://")[2] or given).rstrip("/"):
+    if kind == "domain" and names_a_page(given):
         raise InputError(f"'{given}' is more than a domain. Use --url for one page.")
     forms = {"url": url_digest, "domain": listed_domain, "isbn": standard_isbn, "id": str.strip}
     if not given.strip() or not (value := forms[kind](given)):

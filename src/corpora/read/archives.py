@@ -3,6 +3,7 @@
 import lzma
 import os
 import posixpath
+import shutil
 import tarfile
 import zipfile
 import zlib
@@ -13,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from corpora.errors import InputError
+from corpora.read.endings import ARCHIVES, kind_of
 from corpora.read.files import InputFile
-from corpora.read.formats import ARCHIVES, kind_of
 
 MAX_DEPTH = 3
 MAX_MEMBERS = 5_000_000
@@ -65,8 +66,7 @@ def _unpacked(
                 continue
             path = scratch.with_name(f"{scratch.name}-{so_far.members}")
             with path.open("wb") as copy:
-                while block := content.read(1 << 20):
-                    copy.write(block)
+                shutil.copyfileobj(content, copy, 1 << 20)
             member = archive.member(str(path), name, size, *kind)
             if kind.format in ARCHIVES:
                 yield from _unpacked(member, scratch, skipped, so_far, depth + 1)

@@ -67,3 +67,8 @@ def plain_url(url: str) -> str:
     host, rest = re.split(r"(?=[/?#])|$", bare, maxsplit=1)
     rest = re.sub(r"(?<=[?&])(utm_\w+|fbclid|gclid)=[^&#]*&?", "", rest).rstrip("?&")
     return re.sub(r":(80|443)$", "", host.lower()) + unquote(rest).rstrip("/")
+
+
+def names_a_page(entry: str) -> bool:
+    """Whether what should be a domain has a path too."""
+    return "/" in (entry.partition("://")[2] or entry).rstrip("/")

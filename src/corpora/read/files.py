@@ -17,7 +17,7 @@ import pyarrow as pa
 from corpora.disk import stamp
 from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError, listing
-from corpora.read.formats import FORMATS, kind_of
+from corpora.read.endings import FORMATS, kind_of
 from corpora.read.hub_layouts import language_folder
 from corpora.recipe.model import Recipe
 from corpora.recipe.source import Format, Source
@@ -29,6 +29,10 @@ _USUAL_COMPRESSION, _MEASURED_BYTES = 3, 2 << 20
 _HUB_HINT = " A data set is hf://datasets/OWNER/NAME, and a gated one needs HF_TOKEN."
 # The size, the version and perhaps the digest of each path.
 _Found = dict[str, tuple[int, str, str | None]]
+
+
+class Damaged(InputError):
+    """A file's own bytes are at fault."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +91,30 @@ class InputFile:
         except (OSError, pa.ArrowException) as error:
             if _is_about_our_disk(error):
                 raise
+            # A fault of the system, which may pass, says nothing about the file's content.
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise InputError(
+                    f"{self.place}: {os.strerror(error.errno or 0)}. Check the file and its disk, "
+                    "then run the same command again."
+                ) from None
             raise self.damaged(str(error).splitlines()[0]) from None
 
     def unpacked(self, stream: pa.NativeFile) -> pa.NativeFile:
         """The stream, decompressed if the file's name says so."""
         return pa.CompressedInputStream(stream, self.compression) if self.compression else stream
+
+    def has_changed(self) -> bool:
+        """Since it was listed. A remote file without any sign of its version cannot tell."""
+        if self.filesystem is None:
+            return stamp(self.path) != self.stamp
+        store = self.filesystem.inner
+        store.invalidate_cache(self.path)
+        now = _version(retried(self.path, partial(store.info, self.path)))
+        return (
+            bool(now)
+            and now.partition("=")[0] == self.stamp.partition("=")[0]
+            and now != self.stamp
+        )
 
     def require_sane_size(self, unpacked: int) -> None:
         """Raises `InputError` for a decompression bomb."""
@@ -114,7 +137,7 @@ class InputFile:
 
     def damaged(self, cause: str) -> InputError:
         """The error for a file that cannot be read to its end."""
-        return InputError(
+        return Damaged(
             f"{self.place}: cannot be read to its end; it is truncated, corrupt or not "
             f"{self.compression or self.format} ({cause}). Fetch it again, or move it out of the "
             "source."
@@ -146,18 +169,19 @@ class Inventory:
     """What the files' names are relative to."""
 
 
-def find_files(source: Source, recipe: Recipe, out: Path | None = None) -> Inventory:
+def find_files(source: Source, recipe: Recipe, out: Path | str | None = None) -> Inventory:
     """The source's files in order of name, leaving out hidden ones and the folder `out`."""
     try:
         if is_remote(source.path):
             filesystem, pattern = open_filesystem(source.path)
             if source.path.startswith("hf://"):
                 pattern = language_folder(filesystem, pattern, recipe.language.code)
-            root, found = retried(source.path, partial(_remote, filesystem, pattern))
+            inside = (f"{open_filesystem(str(out))[1].rstrip('/')}/",) if is_remote(out) else ()
+            root, found = retried(source.path, partial(_remote, filesystem, pattern, inside))
             filesystem = _Patient(filesystem)
         else:
             filesystem, pattern = None, os.path.expanduser(source.path.removeprefix("file://"))
-            root, found = _local(pattern, recipe.folder, out)
+            root, found = _local(pattern, recipe.folder, out if isinstance(out, Path) else None)
     except Exception as error:  # Each fsspec back end has exceptions of its own.
         cause = getattr(error, "cause", error)
         raise InputError(
@@ -219,7 +243,7 @@ def _local(pattern: str, folder: Path, out: Path | None) -> tuple[str, _Found]:
     return root, found
 
 
-def _remote(filesystem: Any, pattern: str) -> tuple[str, _Found]:
+def _remote(filesystem: Any, pattern: str, left_out: tuple[str, ...]) -> tuple[str, _Found]:
     if glob.has_magic(_without_query(pattern)):
         root, entries = _fixed_part(pattern), filesystem.glob(pattern, detail=True)
     elif (entry := filesystem.info(pattern))["type"] == "file":
@@ -228,15 +252,20 @@ def _remote(filesystem: Any, pattern: str) -> tuple[str, _Found]:
         root, entries = pattern, filesystem.find(pattern, detail=True)
     found: _Found = {}
     for path, entry in entries.items():
-        if entry["type"] == "file" and not posixpath.basename(path).startswith("."):
-            version = {key: str(entry[key]) for key in _VERSION_KEYS if entry.get(key)}
+        hidden = "/." in "/" + _without_query(path).removeprefix(root).lstrip("/")
+        if entry["type"] == "file" and not hidden and not path.startswith(left_out):
             # With no sign of its version, a file is read again each time.
-            mark = fingerprint(entry["size"], version or uuid4().hex)
+            mark = _version(entry) or uuid4().hex
             found[path] = (entry["size"] or 0, mark, getattr(entry.get("lfs"), "sha256", None))
     return root, found
 
 
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "CRC", "mtime", "LastModified", "created")
+
+
+def _version(entry: dict[str, Any]) -> str:
+    key = next((key for key in _VERSION_KEYS if entry.get(key)), None)
+    return f"{key}={fingerprint(entry['size'], str(entry[key]))}" if key else ""
 
 
 def _why_empty(source: Source, root: str, skipped: list[str], filesystem: Any) -> str:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from corpora.batch import BATCH_BYTES, BATCH_ROWS
 from corpora.errors import InputError
+from corpora.read.endings import WITH_OWN_FIELDS
 from corpora.read.fields import MAX_FIELDS
 from corpora.read.files import InputFile
-from corpora.read.formats import WITH_OWN_FIELDS
 from corpora.read.pieces import Piece, Row
 from corpora.read.survey import reader
 

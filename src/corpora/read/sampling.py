@@ -16,8 +16,8 @@ from pydantic_core import to_json
 
 from corpora.disk import stamp
 from corpora.read import archives
+from corpora.read.endings import ARCHIVES, WITH_OWN_FIELDS
 from corpora.read.files import InputFile, Inventory
-from corpora.read.formats import ARCHIVES, WITH_OWN_FIELDS
 from corpora.read.pieces import Piece, Row
 from corpora.read.survey import reader
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
-from corpora.read.formats import kind_of
+from corpora.read.endings import kind_of
 from corpora.tables import read_table
 
 FILE_KEYS = ("file", "filename", "file_name", "file name", "path")

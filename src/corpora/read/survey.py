@@ -11,8 +11,8 @@ import xxhash
 
 from corpora.engine.task import SCRATCH
 from corpora.read import archives, csv, jsonl, parquet, warc, whole
+from corpora.read.endings import ARCHIVES
 from corpora.read.files import InputFile
-from corpora.read.formats import ARCHIVES
 from corpora.read.pieces import Piece
 
 _BUNDLE_BYTES = 4 << 20

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from corpora.errors import InputError
-from corpora.formats import Fields, Unreadable, text
+from corpora.errors import CorporaError
+from corpora.formats import MAX_MARKUP_BYTES, Fields, Unreadable, text
 from corpora.formats.sandbox import parse_apart
-from corpora.read.files import InputFile
+from corpora.read.files import Damaged, InputFile
 from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece, Row
 
 # Most of a large book is pictures.
 MAX_FILE_BYTES = 1 << 30
-MAX_MARKUP_BYTES = 256 << 20
 _LIMITS = {"text": MAX_DOCUMENT_BYTES} | dict.fromkeys(("pdf", "epub", "docx"), MAX_FILE_BYTES)
 _BLOCK = 8 << 20
 
@@ -42,10 +41,13 @@ def parsed(file: InputFile) -> list[Fields]:
             while size <= limit and (block := unpacked.read(step)):
                 blocks.append(block)
                 size = sum(map(len, blocks))
-    except InputError:
+    except Damaged:
         raise Unreadable("corrupt", "the file cannot be read to its end") from None
     if size > limit:
         raise Unreadable(TOO_LARGE[0], f"over {limit >> 20:,} MiB; split it into chapters")
     if file.format == "text":
         return text.parse(b"".join(blocks), file.encoding)
-    return parse_apart(f"corpora.formats.{file.format}:parse", b"".join(blocks), file.encoding)
+    try:
+        return parse_apart(f"corpora.formats.{file.format}:parse", b"".join(blocks), file.encoding)
+    except CorporaError as error:
+        raise CorporaError(f"{file.place}: {error}") from None

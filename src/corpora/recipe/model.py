@@ -12,7 +12,8 @@ from corpora.recipe.designs import parse_design, section_key
 from corpora.recipe.languages import standard_code
 from corpora.recipe.rules import RuleBook, rule_book
 from corpora.recipe.source import AUTO, Labels, RuleOverrides, Source
-from corpora.settings import Count, Ray, Settings, SettingsFile, Slurm, parse_count, short_for
+from corpora.resources import Ray, Slurm
+from corpora.settings import Count, Settings, SettingsFile, parse_count, short_for
 
 PersonalData = Literal["email", "phone", "iban", "codice_fiscale", "ip"]
 

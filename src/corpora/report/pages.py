@@ -11,7 +11,7 @@ from corpora.audit.profile import profile
 from corpora.audit.summary import summarise
 from corpora.disk import write_whole
 from corpora.recipe.languages import base_language
-from corpora.report.page import templates, write_report
+from corpora.report.html import templates, write_report
 from corpora.store.corpus import Corpus
 from corpora.store.folder import CARD, CONTENT
 

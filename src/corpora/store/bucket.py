@@ -10,7 +10,7 @@ from corpora.errors import InputError, listing, without_secrets
 from corpora.progress import Progress
 from corpora.remote import open_filesystem, retried
 from corpora.store.folder import PAGE_MARK, PAGES, is_in_shard_folder, is_shard
-from corpora.store.manifest import MANIFEST, Manifest
+from corpora.store.manifest import FORMAT, MANIFEST, Manifest
 
 _MARKER, _NEXT = ".made-by-corpora", ".next"
 _THREADS = 8
@@ -65,7 +65,7 @@ class Bucket:
                 if MANIFEST in present
                 else {}
             )
-            return dict(manifest) if manifest["format"] == "corpora-corpus" else None
+            return dict(manifest) if manifest["format"] == FORMAT else None
         except (ValueError, KeyError, TypeError):
             return None
 

@@ -58,7 +58,7 @@ class Catalog:
         self.rows["source"] = np.repeat(
             np.array(self.scan_sources, np.uint16), np.diff(self._starts)
         )
-        self.rows["bytes"] = self.rows["bytes"]
+        self.rows["bytes"] = self.rows["bytes"]  # Read once, and kept.
 
     def __len__(self) -> int:
         return int(self._starts[-1])

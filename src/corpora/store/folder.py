@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from corpora.disk import checksum, locked, stamp, write_whole
 from corpora.errors import InputError, listing, without_secrets
@@ -101,7 +102,7 @@ class CorpusFolder:
         names = {*shard_files(self.path), "tokenizer.json"}
         if manifest.build_key != build_key or names != set(manifest.files):
             return None
-        stamps = json.loads(self._stamps.read_bytes()) if self._stamps.exists() else {}
+        stamps = _whole_json(self._stamps) or {}
         for name, record in manifest.files.items():
             path = self.path / name
             if not path.exists() or (
@@ -123,8 +124,7 @@ class CorpusFolder:
 
     def _finish_publishing(self) -> None:
         old = self.work / "old"
-        if self._ready.exists():
-            staged = json.loads(self._ready.read_bytes())
+        if staged := _whole_json(self._ready):
             old.mkdir(exist_ok=True)
             if (self._next / MANIFEST).exists():
                 (self.path / MANIFEST).unlink(missing_ok=True)
@@ -141,6 +141,14 @@ class CorpusFolder:
             (self.path / PENDING).unlink(missing_ok=True)
             self._ready.unlink()
         shutil.rmtree(old, ignore_errors=True)
+
+
+def _whole_json(path: Path) -> Any:
+    """None if it is absent or cut short; the build then does that work again."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def _is_empty_work(entry: Path) -> bool:

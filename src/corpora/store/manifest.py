@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from corpora.disk import checksum
 from corpora.errors import InputError
 
 MANIFEST = "manifest.json"
@@ -22,6 +23,10 @@ class FileRecord(_Record):
 
     bytes: int
     sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> "FileRecord":
+        return cls(bytes=path.stat().st_size, sha256=checksum(path))
 
 
 class SourceRecord(_Record):
@@ -89,7 +94,7 @@ class Manifest(_Record):
     tolerance: float
     tokenizer: TokenizerRecord
     models: dict[str, str]
-    """The SHA-256 of each model, list, table and benchmark that the recipe names."""
+    """A digest of each model, list, table and benchmark that the recipe names."""
     libraries: dict[str, str]
     sources: dict[str, SourceRecord]
     counts: list[Tally]

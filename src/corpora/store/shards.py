@@ -15,10 +15,9 @@ import pyarrow.parquet as pq
 from corpora.columns import LEDGER, RESERVED, conformed, with_columns
 from corpora.compiled import Array, compiled
 from corpora.dedup.signature import SIGNATURE_SIZE
-from corpora.disk import checksum
 from corpora.recipe.designs import section_key
 from corpora.sample.fates import DUPLICATE, NOT_COUNTED, VERDICTS, Fate
-from corpora.store.manifest import section_folder
+from corpora.store.manifest import FileRecord, section_folder
 from corpora.store.scanned import Scanned
 from corpora.store.token_files import TokenFileWriter
 from corpora.tokens.count import Counted
@@ -49,16 +48,8 @@ def write_shard(
         for part in parts:
             shard.add(part)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {
-        "files": {
-            path.relative_to(folder).as_posix(): {
-                "bytes": path.stat().st_size,
-                "sha256": checksum(path),
-            }
-            for path in files
-        },
-        "counts": shard.counts,
-    }
+    records = {p.relative_to(folder).as_posix(): FileRecord.of(p).model_dump() for p in files}
+    return {"files": records, "counts": shard.counts}
 
 
 def tallied(ledger: pl.LazyFrame) -> pl.LazyFrame:

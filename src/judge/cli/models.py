@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import judge
-from corpora.cli.corpus import as_json
+from corpora.cli.options import as_json
 from judge.cli.options import needs, show, slurm_file, submit_from_file, validated
 
 models = click.argument("models", metavar="MODEL...", nargs=-1, required=True)
@@ -15,7 +15,6 @@ models = click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @models
 @click.option(
     "--tasks",
-    "--task",
     multiple=True,
     default=["ita-bench"],
     show_default=True,
@@ -53,9 +52,15 @@ def evaluate(
     if slurm:
         return submit_from_file(slurm, out, as_json)
     from corpora.cli import display
+    from corpora.tables import WRITTEN_ENDINGS
     from judge.report import tables
 
     names = [name.strip() for given in tasks for name in given.split(",") if name.strip()]
+    origin = click.get_current_context().get_parameter_source("language")
+    if origin is click.core.ParameterSource.DEFAULT and any(
+        n.endswith(WRITTEN_ENDINGS) for n in names
+    ):
+        click.echo("Local questions are asked in Italian; --language changes that.", err=True)
     with display.progress() as progress:
         scores = judge.evaluate_models(models, names, out, progress=progress, **options)
     rows = [score.row() for score in scores]

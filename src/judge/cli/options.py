@@ -11,12 +11,13 @@ import click
 from corpora.errors import CorporaError, InputError, require_extra
 
 if TYPE_CHECKING:
-    from corpora.settings import Settings, Slurm
+    from corpora.resources import Slurm
+    from corpora.settings import Settings
     from judge.report.tables import Table
 
 _S = TypeVar("_S", bound="Settings")
 _EXTRAS = {
-    "stats": ("scipy", "statsmodels", "jinja2", "matplotlib", "xlsxwriter", "python_calamine"),
+    "stats": ("scipy", "statsmodels", "matplotlib"),
     "judge": ("torch", "transformers", "lm_eval", "openai", "statsmodels"),
 }
 
@@ -35,10 +36,7 @@ def needs(extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
             except BrokenPipeError:
                 raise
             except OSError as error:
-                raise CorporaError(
-                    f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its "
-                    "permissions and the free space, then run the same command again."
-                ) from None
+                raise CorporaError.of_disk(error, "A file") from None
 
         return checked
 
@@ -56,7 +54,8 @@ slurm_file = click.option(
 
 
 def submit_from_file(file: str, out: str | None, as_json: bool) -> None:
-    from corpora.settings import Slurm, read_yaml
+    from corpora.resources import Slurm
+    from corpora.settings import read_yaml
 
     data = read_yaml(Path(file))
     if not isinstance(data, dict) or "slurm" not in data:

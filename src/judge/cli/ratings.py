@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import judge
-from corpora.cli.corpus import as_json
+from corpora.cli.options import as_json
 from judge.cli.options import needs, show, slurm_file, submit_from_file, validated, warn
 
 texts = click.argument("texts", metavar="TEXTS...", nargs=-1, required=True)

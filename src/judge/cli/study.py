@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import judge
-from corpora.cli.corpus import as_json, slurm_nodes
+from corpora.cli.options import as_json, slurm_nodes
 from corpora.errors import InputError
 from judge.cli.options import needs, show, submit_this_command, warn
 from judge.study import STEPS

@@ -83,6 +83,9 @@ class _Work:
         self._first = next(iter(study.arms))
         self._corpus = path / "corpora" / self._first
         self._language = self._recipes[self._first].language.code.partition("-")[0]
+        if self._language == "en" and "prompts" not in study.generation.model_fields_set:
+            english = study.generation.model_copy(update={"prompts": "paper-en"})
+            self._study = study.model_copy(update={"generation": english})
         self._models: list[Model] = []
         self._texts: list[Text] = []
         self._curves: dict[str, list[list[Metrics]]] = {}

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from corpora.errors import InputError
 from corpora.recipe.model import Arm, Recipe
-from corpora.settings import Count, SettingsFile, Slurm, read_yaml
+from corpora.resources import Slurm
+from corpora.settings import Count, SettingsFile, read_yaml
 from judge.raters.settings import Judge
 from judge.writing.prompts import Generation
 from train.run import Run

@@ -1,6 +1,5 @@
 """Data sets that we did not build: their distance from a design, and their use as a reference."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ import polars as pl
 from corpora.audit.words import PIECE, PIECES, pieces_of, sampled_pieces
 from corpora.batch import Batch
 from corpora.build.inputs import Inputs, find_inputs
+from corpora.disk import Place
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError
 from corpora.read.sampling import Sample
@@ -23,7 +23,6 @@ from corpora.sections.steps import Classify
 from corpora.store.corpus import Corpus
 from corpora.store.manifest import MANIFEST, is_manifest
 
-Place = str | os.PathLike[str]
 WHOLE_BYTES = 256 << 20
 
 
@@ -78,7 +77,7 @@ def audit_dataset(
     for batch, scale in _batches(recipe):
         if len(batch.documents):
             Classify(model, None).apply(batch)
-        for rows in (batch.documents, *(dropped.documents for dropped in batch.dropped)):
+        for rows in batch.all_rows:
             table = pl.DataFrame(rows.select(["section", "source_file", "text"]))
             times = pl.col("source_file").replace_strict(scale, default=1, return_dtype=pl.Float64)
             size = (pl.col("text").str.len_bytes() * times).sum()
@@ -112,14 +111,14 @@ def audit_dataset(
     )
 
 
-def reference_pieces(path: Place) -> pl.DataFrame:
+def reference_pieces(path: Place, language: str) -> pl.DataFrame:
     """Pieces of a corpus of ours, or of any text. That has its sections from the field
     `section`, or else from its folders' names."""
     if is_manifest(Path(path, MANIFEST)):
         with (corpus := Corpus(path)).reading():
             return sampled_pieces(corpus)
     found = [pl.DataFrame(schema=PIECE | {"size": pl.Float64})]
-    for batch, _ in _batches(_recipe(path, {}, design="natural")):
+    for batch, _ in _batches(_recipe(path, {}, design="natural", language=language)):
         rows = pl.DataFrame(batch.documents)
         stated = [pl.col(name).cast(pl.String) for name in rows.columns if name == "input_section"]
         folder = pl.col("source_file").str.extract("^([^/.]*)")

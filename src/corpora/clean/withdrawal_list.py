@@ -20,9 +20,9 @@ from corpora.recipe.model import Recipe
 
 DEFAULT_LIST = "withdrawals.jsonl"
 # Any 50 words in a row hold one of these passages, and 38 never do.
-PASSAGE_WORDS, PASSAGE_STEP = 39, 12
+QUOTED_WORDS, PASSAGE_STEP = 39, 12
 # A shorter text is one passage, unless it is so short that anyone might have written it.
-MIN_QUOTED_WORDS = 12
+MIN_WHOLE_WORDS = 12
 Kind = Literal["id", "url", "domain", "isbn", "text"]
 
 
@@ -57,8 +57,8 @@ def fingerprints(batches: Iterable[pa.LargeStringArray]) -> tuple[Array, Array]:
         signatures.append(measure(texts).minhash.flatten().to_numpy().reshape(-1, SIGNATURE_SIZE))
         words, ends = words_of(texts)
         for own in np.split(words, ends[1:-1]):
-            if len(own) >= MIN_QUOTED_WORDS:
-                passages.append(runs_in(own, min(len(own), PASSAGE_WORDS), PASSAGE_STEP))
+            if len(own) >= MIN_WHOLE_WORDS:
+                passages.append(runs_in(own, min(len(own), QUOTED_WORDS), PASSAGE_STEP))
     return np.unique(np.concatenate(signatures), axis=0), np.unique(np.concatenate(passages))
 
 

@@ -1,6 +1,5 @@
 """The section classifier outside a build: train it, evaluate it, and draw pages to label."""
 
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from corpora.build.cleaning import Cleaning
 from corpora.build.inputs import Inputs, find_inputs
 from corpora.build.scan import scan_jobs
 from corpora.columns import TEXT
+from corpora.disk import Place
 from corpora.engine.fingerprint import fingerprint
 from corpora.engine.workshop import Workshop
 from corpora.errors import InputError, listing
@@ -32,7 +32,6 @@ from corpora.sections.training import MODEL, trained_classifier, training_task
 from corpora.store.corpus import Corpus
 from corpora.store.scanned import Scanned
 
-Place = str | os.PathLike[str]
 # Of a larger source, a seeded choice of files and pieces is read.
 SOURCE_BYTES = 256 << 20
 MAX_FOLDS = 40
