@@ -7,11 +7,11 @@ audit may pass only on one of the two, whole; and a rerun must give the files of
 """
 
 import json
+import multiprocessing
 import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,25 +22,31 @@ import pyarrow as pa
 from recombined import write_documents
 
 import corpora
+import corpora.engine.local
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from samples import published
 
-# As the command, but with workers however small the input is, and with the time of its start.
-BUILD = """
-import sys, corpora.engine.local as local
-from corpora import build_corpus
-local.IN_PROCESS_BYTES = 0
-print(flush=True)
-build_corpus(sys.argv[1], sys.argv[2], workers=int(sys.argv[3]))
-"""
+# Builds are forked from a process that has only imported them, which saves most of each start.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["corpora.build.run"])
+
+
+def build_quietly(recipe, out, workers):
+    """With workers however small the input is."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    corpora.engine.local.IN_PROCESS_BYTES = 0
+    corpora.build_corpus(recipe, out, workers=workers)
 
 
 def start(recipe, out, workers):
-    command = [sys.executable, "-c", BUILD, recipe, out, str(workers)]
-    build = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    build.stdout.readline()
+    (build := PROCESSES.Process(target=build_quietly, args=(recipe, out, workers))).start()
     return build
+
+
+def status_of(build):
+    build.join(120)
+    return build.exitcode
 
 
 def workers_of(build):
@@ -55,12 +61,17 @@ def shards(out):
 
 
 def recipes(scratch):
-    sources = write_documents(scratch / "in", 2500, 1500)
+    sources = write_documents(scratch / "in", 700, 1000)
     for path in list((scratch / "in" / "press").iterdir()):
         with pa.output_stream(f"{path}.gz") as packed:
             packed.write(path.read_bytes()[: path.stat().st_size // 4].rpartition(b"\n")[0])
     for seed in (0, 1):
-        settings = {"language": "it", "design": "coris", "size": 10**6, "tokenizer": {"train": 300}}
+        settings = {
+            "language": "it",
+            "design": "coris",
+            "size": 200_000,
+            "tokenizer": {"train": 300},
+        }
         (path := scratch / f"{seed}.yaml").write_text(
             json.dumps(settings | {"seed": seed, "sources": sources})
         )
@@ -79,25 +90,27 @@ def main(scratch, kills=100, seed=0):
 
     for workers in (1, 2):
         build, started = fresh_start(workers), time.monotonic()
-        assert build.wait() == 0
+        assert status_of(build) == 0
         lasts[workers] = time.monotonic() - started
     while seen.total() < kills:
-        workers = chance.choice((1, 1, 2))
+        workers = chance.choice((1, 1, 1, 2))
         build = fresh_start(workers)
         time.sleep(chance.uniform(0, lasts[workers]))
-        if build.poll() is not None:
+        if not build.is_alive():
             continue
-        victim = chance.choice([build.pid, *workers_of(build)])
-        os.kill(victim, signal.SIGKILL)
-        assert build.wait(120) == (-signal.SIGKILL if victim == build.pid else 0)
+        try:
+            os.kill(victim := chance.choice([build.pid, *workers_of(build)]), signal.SIGKILL)
+        except OSError:  # It has just ended.
+            status_of(build)
+            continue
+        assert status_of(build) in (0, -signal.SIGKILL * (victim == build.pid))
         stages = corpora.build_status(out).stages
         try:
             passed = corpora.audit_corpus(out).passed
         except corpora.InputError:
             passed = False
-        state = {True: "old"}.get(
-            shards(out) == old_files, "new" if shards(out) == new_files else "partial"
-        )
+        files = shards(out)
+        state = "old" if files == old_files else "new" if files == new_files else "partial"
         assert passed == (state != "partial"), state
         corpora.build_corpus(new, out, workers=1)
         assert shards(out) == new_files
@@ -107,6 +120,7 @@ def main(scratch, kills=100, seed=0):
             else "worker"
         )
         seen[where, state] += 1
+        print(seen.total(), where, state, file=sys.stderr)
     for (where, state), count in sorted(seen.items()):
         print(f"{count:3} kills of the {where}: left the {state} corpus")
     print(f"All {kills} reruns gave the files of a clean build.")

@@ -44,5 +44,6 @@ class LocalExecutor:
 
     def close(self, kill: bool) -> None:
         if self._pool is not None:
-            self._pool.shutdown(kill_workers=kill)
+            # Asked politely, a worker would wait for ever for a lock that a dead one holds.
+            self._pool.shutdown(kill_workers=True)
             self._pool = None
