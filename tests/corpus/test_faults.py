@@ -30,7 +30,7 @@ def pooled(project, monkeypatch):
 
 @pytest.mark.slow
 def test_a_task_that_keeps_dying_is_named_and_one_that_stops_is_forgiven(pooled):
-    pooled.write("deaths", b"xxxxx")
+    pooled.write("deaths", b"xxxx")
     message = pooled.refused(1, workers=2)
     assert "bad.jsonl, from row 1 killed its worker 3 times" in message
     status = corpora("status", pooled.out)

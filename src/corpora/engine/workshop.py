@@ -93,12 +93,14 @@ class Workshop:
 
             try:
                 run(pending, on_done)
-            except BaseException:
+            except BaseException as error:
                 self._executor.close(kill=True)
                 for task in pending:
                     if failure := task.failure():
                         self._note(task, str(failure))
-                    task.forget_attempts()
+                    # One that killed its worker stays marked, so no build runs it in itself.
+                    if failure or isinstance(error, KeyboardInterrupt):
+                        task.forget_attempts()
                 raise
         return [task.result() for task in tasks]
 

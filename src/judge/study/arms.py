@@ -1,11 +1,13 @@
 """The arms' corpora: one pool, held-out set and tokenizer, and the same number of tokens."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from corpora.build.run import Built, build_corpus
-from corpora.errors import CorporaError, QuotaError
+from corpora.errors import CorporaError, InputError, QuotaError
 from corpora.progress import Progress
 from corpora.recipe.model import Recipe
+from corpora.store.manifest import read_manifest
 
 _UNREACHABLE_SIZE = 2**61
 
@@ -27,15 +29,25 @@ def build_arms(
         except QuotaError as shortfall:
             return shortfall.feasible
 
-    size = next(iter(recipes.values())).size
-    order = sorted(recipes, key=supply) if size == "max" else list(recipes)
-    built = {}
-    for name in order:
-        try:
-            built[name] = build(name, size)
-        except QuotaError as error:
-            raise QuotaError(f"Arm '{name}': {error}") from None
-        size = built[name].summary.tokens if size == "max" else size
+    def build_in_turn(order: list[str]) -> dict[str, Built]:
+        built, size = {}, wanted
+        for name in order:
+            try:
+                built[name] = build(name, size)
+            except QuotaError as error:
+                raise QuotaError(f"Arm '{name}': {error}") from None
+            size = built[name].summary.tokens if size == "max" else size
+        return built
+
+    wanted, built = next(iter(recipes.values())).size, None
+    if wanted == "max":
+        # Finding each supply tokenises everything, so the last run's scarcest arm is tried first.
+        with suppress(QuotaError, InputError):
+            order = sorted(recipes, key=lambda n: read_manifest(folder / n).recipe["size"] != "max")
+            built = build_in_turn(order) if build(order[0], "max").up_to_date else None
+    built = built or build_in_turn(
+        sorted(recipes, key=supply) if wanted == "max" else list(recipes)
+    )
     _require_common_ground(built)
     return {name: built[name] for name in recipes}
 
