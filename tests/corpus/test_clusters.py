@@ -203,4 +203,5 @@ def test_s3(project, s3):
     store.invalidate_cache()
     store.rm(store.glob(f"{out}/data/press/*")[0])
     assert corpora("audit", out).exit_code == 1
-    assert "no build made" in project.refused(out="s3://data")
+    store.pipe("data/theirs/notes.txt", b"Mine")
+    assert "no build made" in project.refused(out="s3://data/theirs")
