@@ -74,7 +74,7 @@ def main(scratch):
     base = first | {
         "tokenizer": str(scratch / "first/tokenizer.json"),
         "sources": usual,
-        "tolerance": 1,
+        "design": "natural",
     }
     corners = {
         "fastText, byte-level BPE, `edited`": {},
