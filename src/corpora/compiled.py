@@ -9,18 +9,27 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from corpora.engine.fingerprint import source_fingerprint
+
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # In numba `int` keeps a value's width and sign, and mixing signs gives a float.
 signed = cast(Callable[[Any], int], np.int64)
 
 
-def compiled(function: _Function) -> _Function:
+def compiled(function: _Function, **options: Any) -> _Function:
     """Compile on first use, and keep the machine code beside the source or in the user's cache."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
+    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # Neither can be written, so each process compiles anew.
         kernel.enable_caching()
+        # numba watches only the kernel's own file, and would miss a change in one that it calls.
+        kernel._cache._cache_file._source_stamp = source_fingerprint()
     return cast(_Function, kernel)
+
+
+def in_place(function: _Function) -> _Function:
+    """For a kernel that makes no array. It is spared numba's atomic counting of references."""
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: _Function) -> _Function:

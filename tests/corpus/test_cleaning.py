@@ -33,6 +33,9 @@ EDITED = {
 }
 
 
+PARTS = ["\n", "\r\n", "\r", "ab " * 50, "perchÃ©", "Ã ", "è…»", "e\u0301", "\x01", "\x93", "日本"]
+
+
 def edited(*texts, language="it"):
     steps = (Repair(), LanguageFilter(language), Mask(language))
     return through(texts, *steps, QualityFilter.shipped(language, "edited"))
@@ -63,6 +66,22 @@ def test_repaired_text_is_nfc_without_controls_and_every_step_accounts_for_it(te
         assert unicodedata.is_normalized("NFC", text)
         assert {c for c in text if unicodedata.category(c) == "Cc"} <= {"\n", "\t"}
     assert all((kept is None) != (why is None) for kept, why in zip(*edited(*texts), strict=True))
+
+
+@given(st.lists(st.lists(st.sampled_from(PARTS), max_size=12).map("".join), min_size=1, max_size=3))
+def test_a_text_is_repaired_as_its_lines_are_alone(texts):
+    texts = [f"x{text}" for text in texts]
+    alone = [through([f"x{x}\n" for x in text.split("\n")], Repair())[0] for text in texts]
+    whole = through([f"{text}\n" for text in texts], Repair())[0]
+    assert whole == ["".join(line[1:] for line in lines) for lines in alone]
+
+
+def test_a_book_in_one_line_is_mended_throughout():
+    clean = " ".join(f"La città {n} dorme, perché è l’ora." for n in range(5000))
+    garbled = clean.encode().decode("cp1252")
+    half = garbled[: garbled.index("La cittÃ\xa0 2500")] + clean[clean.index("La città 2500") :]
+    damaged = [garbled, half, unicodedata.normalize("NFD", clean)]
+    assert through(damaged, Repair())[0] == [clean] * 3
 
 
 def test_what_is_not_prose_is_rejected_with_its_rule():

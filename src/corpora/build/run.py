@@ -31,6 +31,7 @@ from corpora.errors import (
     secrets_in,
     without_secrets,
 )
+from corpora.garbage import seldom_collected
 from corpora.progress import Progress
 from corpora.read.files import Inventory
 from corpora.recipe.designs import section_key
@@ -124,6 +125,7 @@ def _executor(name: ExecutorName, recipe: Recipe, work: Path, workers: int | Non
     return LocalExecutor(workers)
 
 
+@seldom_collected()
 def _bring_up_to_date(
     workshop: Workshop, recipe: Recipe, inventories: list[Inventory], folder: CorpusFolder
 ) -> tuple[Manifest, bool]:

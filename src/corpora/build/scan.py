@@ -136,15 +136,26 @@ def _site_lines(
 
 def _count_lines(reader: SourceReader, folder: Path) -> int:
     reader = copy(reader)
-    if all(file.format in WITH_OWN_FIELDS for file, _ in reader.pieces):
+    if all(f.format in WITH_OWN_FIELDS and (p.part or not f.compression) for f, p in reader.pieces):
         return site_lines.count_lines(_checked(reader), folder)
-    # Parsing pages costs far more than keeping them until the scan.
-    batches = list(_checked(reader))
+    # Unpacking files and parsing pages cost far more than keeping the result until the scan.
     (folder / SCRATCH).mkdir()
-    (folder / SCRATCH / _PARSED).write_bytes(
-        pickle.dumps((batches, reader.fields_seen, reader.rows))
-    )
-    return site_lines.count_lines(batches, folder)
+    return site_lines.count_lines(_keeping(reader, folder / SCRATCH / _PARSED), folder)
+
+
+def _keeping(reader: SourceReader, path: Path) -> Iterator[Batch]:
+    with path.open("wb") as file:
+        for batch in _checked(reader):
+            pickle.dump((batch, reader.fields_seen, reader.rows), file, protocol=5)
+            yield batch
+
+
+def _kept(reader: SourceReader, path: Path) -> Iterator[Batch]:
+    with path.open("rb") as file:
+        while file.peek(1):
+            batch, reader.fields_seen, reader.rows = pickle.load(file)
+            yield batch
+    path.unlink(missing_ok=True)
 
 
 def _checked(reader: SourceReader) -> Iterator[Batch]:
@@ -162,9 +173,7 @@ def _scan(
     reader, writer = copy(reader), ScanWriter(folder)
     data = _checked(reader)
     if counted and counted.has([_PARSED]):
-        data, reader.fields_seen, reader.rows = pickle.loads(
-            (counted.folder / SCRATCH / _PARSED).read_bytes()
-        )
+        data = _kept(reader, counted.folder / SCRATCH / _PARSED)
     for step in (*steps, writer):
         data = step(data)
     return writer.summary | {"fields": list(reader.fields_seen), "rows": reader.rows}

@@ -11,7 +11,7 @@ from corpora.batch import Batch, BatchStep
 from corpora.clean.characters import LETTER, SPACE, character_table, read_character
 from corpora.clean.identifiers import Identifier, identifier, model_file
 from corpora.clean.quality import thresholds_in
-from corpora.compiled import Array, compiled, text_array, text_buffers
+from corpora.compiled import Array, compiled, in_place, text_array, text_buffers
 from corpora.disk import stamp
 from corpora.errors import InputError
 from corpora.recipe.languages import matching_labels, standard_code
@@ -50,7 +50,7 @@ class LanguageFilter(BatchStep):
 
     def apply(self, batch: Batch) -> None:
         model = identifier(self.model, stamp(self.model) if self.model else "")
-        wanted = np.isin(model.labels, matching_labels(self.language, model.labels))
+        wanted = np.isin(model.labels, matching_labels(self.language, tuple(model.labels)))
         if not wanted.any():
             raise InputError(
                 f"The language model {self.model or 'of py3langid'} does not know "
@@ -143,7 +143,7 @@ def _word_start(data: Array, at: int, begin: int) -> int:
     return at
 
 
-@compiled
+@in_place
 def _copy(
     data: Array, at: int, end: int, length: int, table: Array, out: Array, filled: int
 ) -> tuple[int, bool]:

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic_core import from_json, to_json
 
 from corpora.batch import Batch, BatchStep
@@ -66,21 +68,14 @@ class Mask(BatchStep):
         nested: bool = False,
     ) -> pa.Array:
         places = pl.Series(suspect_places(values))
-        if not kinds or not places.str.len_bytes().sum():
+        if not kinds or not len(rows := _with_signs(places, kinds)):
             return values
-        by_kind = pl.DataFrame({"places": places}).select(
-            pl.col("places").str.extract_all(DETECTORS[kind].sign).alias(kind) for kind in kinds
+        found = places.gather(rows).to_frame("places")
+        found = found.select(
+            **{k: pl.col("places").str.extract_all(DETECTORS[k].sign) for k in kinds}
         )
-        signs: dict[int, dict[PersonalData, list[str]]] = {}
-        for kind in kinds:
-            found = by_kind[kind]
-            rows = (found.list.len() > 0).arg_true()
-            for row, matches in zip(rows.to_list(), found.gather(rows).to_list(), strict=True):
-                signs.setdefault(row, {})[kind] = matches
-        if not signs:
-            return values
-        texts = pl.Series(values)
-        suspects = dict(zip(signs, texts.gather(list(signs)).to_list(), strict=True))
+        signs = dict(zip(rows.to_list(), found.to_dicts(), strict=True))
+        suspects = dict(zip(signs, values.take(rows.to_arrow()).to_pylist(), strict=True))
         in_json = self._in_json(suspects, kinds) if nested else {}
         changed = {}
         for row, text in suspects.items():
@@ -88,8 +83,8 @@ class Mask(BatchStep):
                 changed[row] = masked
         if not changed:
             return values
-        rows = pl.Series(sorted(changed))
-        return texts.scatter(rows, [changed[row] for row in rows]).to_arrow().cast(TEXT)
+        mask = np.isin(np.arange(len(values)), list(changed))
+        return pc.replace_with_mask(values, mask, pa.array(changed.values(), TEXT))
 
     def _replaced(
         self, text: str, signs: dict[PersonalData, list[str]], counts: Counter[str] | None
@@ -122,6 +117,10 @@ class Mask(BatchStep):
             row: _JSON_STRING.sub(lambda _: to_json(next(masked)).decode(), text)
             for row, text in nested.items()
         }
+
+
+def _with_signs(places: pl.Series, kinds: Sequence[PersonalData]) -> pl.Series:
+    return places.str.contains("|".join(f"(?:{DETECTORS[k].sign})" for k in kinds)).arg_true()
 
 
 def _is_json(text: str) -> bool:

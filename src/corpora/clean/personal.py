@@ -98,7 +98,9 @@ DETECTORS: dict[PersonalData, Detector] = {
         _email,
     ),
     "iban": Detector(
-        "[IBAN]", r"[A-Za-z]{2} ?[0-9]{2}(?:[ \xa0-]?[A-Za-z]{1,4})?[ \xa0-]?[0-9]{2}", _iban
+        "[IBAN]",
+        r"[A-Za-z]{2} ?[0-9]{2}[ \xa0-]?(?:[A-Za-z]{1,4}[ \xa0-]?[0-9]{2}|[0-9]{2}[ \xa0-]?[0-9])",
+        _iban,
     ),
     "codice_fiscale": Detector(
         "[CODICE_FISCALE]",

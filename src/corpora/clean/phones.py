@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import phonenumbers
 from stdnum.it import iva
@@ -35,7 +37,12 @@ _PREFIX_AND_NUMBER = re.compile(r"(?<![\d.])(?:\d{2,4}[ ./-]{1,3}\d{6,8}|\d{9,11
 _AREA_AND_NUMBER = re.compile(r"(?:\+ ?\d{1,3} )?\d{2,5}[ /-]{1,3}\d{6,8}(?!\d)")
 _AREA_AND_PAIRS = re.compile(r"\d+ ?[/-] ?\d+([. ])\d+(?:\1\d+)+")
 _PRICE = re.compile(r"[ –-]{1,3}[\d.]{1,9}\Z")
+_GLUED_BEFORE = re.compile(r"(?:[\w/=#]|\w[-.]|=[\"']|(?<!\d{3})\d,)\Z")
+_GLUED_AFTER = re.compile(r"\w|[-/]\w")
 _SEPARATORS = re.compile(r"\D+")
+_FEWEST_DIGITS = 9
+# A site gives the same few numbers on every page.
+_REMEMBERED = 1 << 14
 
 Spans = Iterator[tuple[int, int]]
 
@@ -50,6 +57,8 @@ def find(text: str, start: int, end: int, country: str) -> Spans:
         return
     international = "+" in text[start : start + 2]
     cue = _CUE.search(text, max(start - 45, 0), start)
+    if not cue and not international and end - start < _FEWEST_DIGITS:
+        return
     close_cue = cue is not None and len(cue["gap"]) <= 6
     coded = not international and _CODE_BEFORE.search(text, max(start - 30, 0), start)
     if coded and not (cue and _AREA_AND_NUMBER.match(text, start)):
@@ -92,12 +101,12 @@ def _announced(text: str, start: int, end: int, country: str, close_cue: bool) -
             continue
         stops = [stop for _, stop in groups[index : index + 8] if 6 <= stop - begin <= 26]
         numbers = [(stop, _parse(text[begin:stop], country)) for stop in reversed(stops)]
-        fitting = [stop for stop, n in numbers if n and phonenumbers.is_valid_number(n)]
+        fitting = [stop for stop, number in numbers if number.is_valid]
         if close_cue and index == 0 and not fitting:
             fitting = [
                 stop
-                for stop, n in numbers
-                if (n and phonenumbers.is_possible_number(n))
+                for stop, number in numbers
+                if number.is_possible
                 or 10 <= sum(map(str.isdigit, text[begin:stop])) <= 11  # From another country.
             ]
         if index and not fitting and 6 <= group_end - begin <= 8:
@@ -112,17 +121,18 @@ def _announced(text: str, start: int, end: int, country: str, close_cue: bool) -
         yield _balanced(text, begin, done)
 
 
+@lru_cache(_REMEMBERED)
 def _is_complete(written: str, country: str) -> bool:
     """Whether this is a valid number, written in full and grouped as a person would."""
     groups = _SEPARATORS.split(written.lstrip("("))
     digits = "".join(groups)
-    if not 9 <= len(digits) <= 15 or sum(len(group) == 1 for group in groups) > 1:
+    if not _FEWEST_DIGITS <= len(digits) <= 15 or sum(len(group) == 1 for group in groups) > 1:
         return False
     mixed = len(set(_SEPARATORS.findall(written))) > 1 and not _AREA_AND_PAIRS.fullmatch(written)
     if max(map(len, groups)) <= 3 and mixed:
         return False  # Page numbers and ranges.
-    number = _parse(written, country)
-    if not number or not phonenumbers.is_valid_number(number):
+    number, is_valid, _ = _parse(written, country)
+    if not number or not is_valid:
         return False
     usual = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
     usual_groups = _SEPARATORS.split(usual.lstrip("("))
@@ -137,8 +147,7 @@ def _is_complete(written: str, country: str) -> bool:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """Whether the run is not part of a longer code, a decimal or a web address."""
     before, after = text[max(start - 5, 0) : start], text[end : end + 2]
-    glued = r"(?:[\w/=#]|\w[-.]|=[\"']|(?<!\d{3})\d,)\Z"
-    return not re.search(glued, before) and not re.match(r"\w|[-/]\w", after)
+    return not _GLUED_BEFORE.search(before) and not _GLUED_AFTER.match(after)
 
 
 def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
@@ -147,8 +156,17 @@ def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
     return start + (opened > 0 and text[start] == "("), end - (opened < 0 and text[end - 1] == ")")
 
 
-def _parse(written: str, country: str) -> phonenumbers.PhoneNumber | None:
+class _Parsed(NamedTuple):
+    number: phonenumbers.PhoneNumber | None
+    is_valid: bool
+    is_possible: bool
+
+
+@lru_cache(_REMEMBERED)
+def _parse(written: str, country: str) -> _Parsed:
     try:
-        return phonenumbers.parse("+" * ("+" in written) + _SEPARATORS.sub("", written), country)
+        number = phonenumbers.parse("+" * ("+" in written) + _SEPARATORS.sub("", written), country)
     except phonenumbers.NumberParseException:
-        return None
+        return _Parsed(None, False, False)
+    possible = phonenumbers.is_possible_number(number)
+    return _Parsed(number, possible and phonenumbers.is_valid_number(number), possible)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import regex
 
 from corpora.batch import Batch, BatchStep
+from corpora.clean.stretches import Stretches
 from corpora.columns import TEXT
 
 # What a UTF-8 continuation byte looks like once it has been read as Latin-1 or Windows-1252.
@@ -31,23 +32,28 @@ class Repair(BatchStep):
     name = "repair"
 
     def apply(self, batch: Batch) -> None:
-        texts = pl.Series(batch.texts)
-        garbled = texts.str.contains(_MOJIBAKE)
-        suspects = (garbled | texts.str.contains(_UNUSUAL)).arg_true()
-        debris = np.zeros(len(texts))
-        if len(suspects):
-            pairs = zip(texts.gather(suspects), garbled.gather(suspects), strict=True)
-            mended, debris[suspects.to_numpy()] = zip(*(_mend(*p) for p in pairs), strict=True)
-            texts = texts.scatter(suspects, pl.Series(mended))
-            repaired = texts.to_arrow().cast(TEXT)
-            batch.counts["repaired"] += pc.sum(pc.not_equal(repaired, batch.texts)).as_py()
-            batch.put(text=repaired)
+        stretches = Stretches.of(batch.texts)
+        odd = pl.Series(stretches.odd_characters)
+        garbled = odd.str.contains(_MOJIBAKE).to_numpy()
+        suspect = garbled | odd.str.contains(_UNUSUAL).to_numpy()
+        debris = np.zeros(len(batch.texts))
+        if suspect.any():
+            texts = stretches.texts.filter(suspect).to_pylist()
+            mended, junk = zip(*map(_mend, texts, garbled[suspect].tolist()), strict=True)
+            owners = np.searchsorted(stretches.firsts, np.flatnonzero(suspect), "right") - 1
+            np.add.at(debris, owners, junk)
+            debris[debris > 0] /= pc.utf8_length(batch.texts.filter(debris > 0)).to_numpy()
+            if list(mended) != texts:
+                whole = pc.replace_with_mask(stretches.texts, suspect, pa.array(mended, TEXT))
+                repaired = stretches.joined(whole)
+                batch.counts["repaired"] += pc.sum(pc.not_equal(repaired, batch.texts)).as_py()
+                batch.put(text=repaired)
         batch.put(debris=pa.array(debris))
-        batch.drop(~texts.str.contains(r"\S").to_numpy(), "empty")
+        batch.drop(~pl.Series(batch.texts).str.contains(r"\S").to_numpy(), "empty")
 
 
-def _mend(text: str, garbled: bool) -> tuple[str, float]:
-    length = len(text)
+def _mend(text: str, garbled: bool) -> tuple[str, int]:
+    """Also returns how many of its characters were debris."""
     if garbled:
         # ftfy is slow, so it sees only the lines that need it.
         lines = text.split("\n")
@@ -57,4 +63,4 @@ def _mend(text: str, garbled: bool) -> tuple[str, float]:
     text, controls = _FIND_CONTROL.subn("", text.removeprefix("\ufeff"))
     if not unicodedata.is_normalized("NFC", text):
         text = unicodedata.normalize("NFC", _MANY_MARKS.sub("\\g<0>\u034f", text))
-    return text, (controls + text.count("\ufffd")) / length
+    return text, controls + text.count("\ufffd")

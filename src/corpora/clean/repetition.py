@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpora.clean.words import MAX_MEASURED, Cuts, extend
-from corpora.compiled import Array, compiled
+from corpora.compiled import Array, compiled, in_place, inlined, signed
 
 SEGMENT = 100
 
@@ -14,6 +14,7 @@ class Tables(NamedTuple):
     """Room for finding equal hashes, reused from one document to the next."""
 
     slots: Array
+    crowds: Array
     hashes: Array
     positions: Array
     first: Array
@@ -22,17 +23,24 @@ class Tables(NamedTuple):
     @classmethod
     def for_bytes(cls, size: int) -> "Tables":
         room = min(size, MAX_MEASURED) + 8
-        numbers = (np.zeros(room, np.uint32) for _ in range(3))
-        return cls(np.zeros(8 * room, np.uint32), np.zeros(room, np.uint64), *numbers)
+        numbers = (np.empty(room, np.uint32) for _ in range(3))
+        slots, crowds = np.empty(8 * room, np.uint32), np.empty(16 * room, np.uint8)
+        return cls(slots, crowds, np.empty(room, np.uint64), *numbers)
 
 
-@compiled
+@inlined
+def _bits_for(slots: int) -> int:
+    bits = 3
+    while 1 << bits < slots:
+        bits += 1
+    return bits
+
+
+@in_place
 def match(hashes: Array, tables: Tables) -> int:
     """Note where each hash first occurs, and there how often. Returns how many are distinct."""
     slots, first, counts = tables.slots, tables.first, tables.counts
-    bits = 3
-    while 1 << bits < 4 * len(hashes):
-        bits += 1
+    bits = _bits_for(4 * len(hashes))
     slots[: 1 << bits] = 0
     shift, mask, one = np.uint64(64 - bits), np.uint64((1 << bits) - 1), np.uint64(1)
     distinct = 0
@@ -99,6 +107,20 @@ def _duplicate_grams(cuts: Cuts, n: int, candidates: int, tables: Tables) -> int
     return characters
 
 
+@in_place
+def _without_lone(candidates: int, tables: Tables) -> int:
+    """Drop candidates that are alone in a slot. Having no branch, it is quicker than `match`."""
+    hashes, positions, crowds = tables.hashes, tables.positions, tables.crowds
+    bits = _bits_for(8 * candidates)
+    crowds[: 1 << bits], shift, kept = 0, np.uint64(64 - bits), np.uint64(0)
+    for index in range(candidates):
+        crowds[hashes[index] >> shift] = 1 + (crowds[hashes[index] >> shift] > 0)
+    for index in range(candidates):
+        hashes[kept], positions[kept] = hashes[index], positions[index]
+        kept += np.uint64(crowds[hashes[index] >> shift] > 1)
+    return signed(kept)
+
+
 @compiled
 def repeated_grams(cuts: Cuts, tokens: int, tables: Tables, characters: Array) -> None:
     """Characters in the commonest 2- to 4-gram, then in repeats of 5- to 10-grams.
@@ -113,6 +135,7 @@ def repeated_grams(cuts: Cuts, tokens: int, tables: Tables, characters: Array) -
         positions[index] = index
     characters[:] = 0
     for n in range(2, min(tokens, 10) + 1):
+        candidates = _without_lone(candidates, tables)
         match(hashes[:candidates], tables)
         if n <= 4:
             characters[n - 2] = _top_gram(cuts, n, candidates, tables)
@@ -121,10 +144,8 @@ def repeated_grams(cuts: Cuts, tokens: int, tables: Tables, characters: Array) -
         kept = 0
         for index in range(candidates):
             start = positions[index]
-            if tables.counts[tables.first[index]] > 1 and start + n < tokens:
-                hashes[kept] = extend(hashes[index], cuts.tokens[start + n])
-                positions[kept] = start
-                kept += 1
+            hashes[kept], positions[kept] = extend(hashes[index], cuts.tokens[start + n]), start
+            kept += (tables.counts[tables.first[index]] > 1) & (start + n < tokens)
         candidates = kept
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from corpora.compiled import Array, compiled, inlined, text_array, text_buffers
+from corpora.compiled import Array, compiled, in_place, text_array, text_buffers
 
 # No sign reaches further than this from its nearest digit, except within one word.
 _BEFORE, _AFTER = 12, 16
@@ -15,7 +15,14 @@ def suspect_places(texts: pa.LargeStringArray) -> pa.LargeStringArray:
     return text_array(*_places(*text_buffers(texts)))
 
 
-@inlined
+@in_place
+def _next_mark(data: Array, at: int, end: int) -> int:
+    while at < end and np.uint8(data[np.uint64(at)] - _ZERO) > _AT - _ZERO:
+        at += 1
+    return at
+
+
+@in_place
 def _follows_hex_group(data: Array, at: int, start: int) -> bool:
     letters = 0
     for before in range(max(at - 4, start), at):
@@ -29,10 +36,11 @@ def _places(data: Array, offsets: Array) -> tuple[Array, Array]:
     ends, filled = np.zeros(len(offsets), np.int64), 0
     for text in range(len(offsets) - 1):
         start, end = offsets[text], offsets[text + 1]
-        copied = start
-        for at in range(start, end):
+        copied, following = start, _next_mark(data, start, end)
+        while following < end:
+            at, following = following, _next_mark(data, following + 1, end)
             byte = data[np.uint64(at)]
-            if np.uint8(byte - _ZERO) > _AT - _ZERO or _COLON < byte < _AT:
+            if _COLON < byte < _AT:
                 continue
             if at + _AFTER < copied or (byte == _COLON and not _follows_hex_group(data, at, start)):
                 continue

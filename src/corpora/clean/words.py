@@ -20,12 +20,13 @@ from corpora.clean.characters import (
     WORDLIKE,
     read_character,
 )
-from corpora.compiled import Array, compiled, inlined
+from corpora.compiled import Array, in_place, inlined, signed
 
 # Repetition is measured on this many tokens and lines at most, which bounds memory.
 MAX_MEASURED = 1 << 20
 SHORT_LINE = 30
 _NEWLINE, _DOT, _COMMA, _HYPHEN, _HASH_SIGN, _ELLIPSIS, _BULLET = map(ord, "\n.,-#…•")
+_SPACE, _A, _Z, _LOWER = *map(ord, " az"), 0x20
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -46,7 +47,7 @@ class Cuts(NamedTuple):
         room = min(size, MAX_MEASURED) + 1
         kinds = (np.uint64, np.int32, np.uint64, np.uint64, np.int32, np.bool_)
         sizes = (room, room, size + 1, room, room, room)
-        return cls(*(np.zeros(size, kind) for size, kind in zip(sizes, kinds, strict=True)))
+        return cls(*(np.empty(size, kind) for size, kind in zip(sizes, kinds, strict=True)))
 
 
 class Tally(NamedTuple):
@@ -107,7 +108,14 @@ def _joins(data: Array, at: int, end: int, table: Array, before: int) -> int:
 @inlined
 def _cut_word(data: Array, at: int, end: int, table: Array) -> tuple[int, np.uint64, int, int]:
     """Returns the word's end, its hash, its characters and its letters."""
-    digest, length, letters, before, inside = np.uint64(0), 0, 0, 0, at
+    digest, start = np.uint64(0), at
+    # Most words are ASCII letters up to a space, and need no table.
+    while at < end and _A <= data[np.uint64(at)] | _LOWER <= _Z:
+        digest, at = extend(digest, data[np.uint64(at)] | _LOWER), at + 1
+    length = letters = at - start
+    if at == end or data[np.uint64(at)] == _SPACE:
+        return at, digest, length, letters
+    before, inside = signed(table[data[np.uint64(at - 1)]]) if length else 0, at
     while at < end:
         entry, after = read_character(data, at, table)
         if not _is_word_part(entry) and at >= inside:
@@ -128,14 +136,14 @@ def _cut_word(data: Array, at: int, end: int, table: Array) -> tuple[int, np.uin
     return at, digest, length, letters
 
 
-@compiled
+@in_place
 def cut(data: Array, at: int, end: int, table: Array, cuts: Cuts) -> Tally:
     """Walk the bytes from `at` to `end`, filling `cuts`."""
     token_hashes, token_ends, word_hashes = cuts.tokens, cuts.token_ends, cuts.words
     characters = letters = newlines = tokens = alphabetic = words = symbols = 0
     word_characters = hash_signs = ellipses = 0
     lines = punctuated = short = bullets = trailing = 0
-    after_gap = True
+    after_gap, token_ends[0] = True, 0
     while at < end:
         line_start, line_tokens, line_hash = characters, tokens, np.uint64(0)
         is_ellipsis, last = False, 0
@@ -170,6 +178,8 @@ def cut(data: Array, at: int, end: int, table: Array, cuts: Cuts) -> Tally:
                 token_ends[np.uint64(tokens + 1)] = token_ends[np.uint64(tokens)] + length
             at, tokens, characters = after, tokens + 1, characters + length
             line_hash = extend(line_hash, digest)
+            if at < end and data[np.uint64(at)] == _SPACE:
+                at, characters = at + 1, characters + 1
         if tokens > line_tokens:
             if lines < MAX_MEASURED:
                 cuts.lines[lines], cuts.line_lengths[lines] = line_hash, characters - line_start

@@ -10,6 +10,7 @@ from corpora.cli.corpus import build, clean, init, status
 from corpora.cli.provenance import diff, explain, export, withdraw
 from corpora.cli.sections import sections
 from corpora.errors import CorporaError
+from corpora.garbage import seldom_collected
 
 _PLUGINS = "corpora.commands"
 
@@ -26,6 +27,7 @@ class _Commands(click.Group):
                 return cast(click.Command, entry.load())
         return super().get_command(ctx, cmd_name)
 
+    @seldom_collected()
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -52,6 +52,11 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_fingerprint() -> str:
     """Changes with this package's source or libraries, so old results are never reused."""
+    return fingerprint(library_versions(), source_fingerprint())
+
+
+@cache
+def source_fingerprint() -> str:
     package = Path(__file__).parents[1]
     files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".yaml"))
-    return fingerprint(library_versions(), [checksum(path) for path in files])
+    return fingerprint([checksum(path) for path in files])

@@ -17,6 +17,7 @@ from uuid import uuid4
 
 from corpora.disk import write_whole
 from corpora.errors import CorporaError, InputError
+from corpora.garbage import seldom_collected
 
 RECEIPT = "done.json"
 SCRATCH = "scratch"
@@ -42,6 +43,7 @@ class Task:
     def _attempts(self) -> Path:
         return self.folder.with_suffix(".started")
 
+    @seldom_collected()
     def run(self) -> None:
         """Work in a folder of its own, so that a stray job of an earlier build does no harm."""
         (own := self._attempts / uuid4().hex[:8]).mkdir(parents=True)

@@ -20,6 +20,6 @@ def language_folder(filesystem: Any, path: str, language: str) -> str:
     found = folders(path)
     found = folders(found["data"]) if "data" in found else found
     codes = [name for name in found if name.count("_") < 2 and langcodes.tag_is_valid(name)]
-    if not (own := matching_labels(language, codes)):
+    if not (own := matching_labels(language, tuple(codes))):
         return path
     return folders(found[own[0]]).get("train", found[own[0]])

@@ -1,6 +1,6 @@
 """Language codes, in whichever standard a user or a model writes them."""
 
-from collections.abc import Sequence
+from functools import cache
 
 import langcodes
 
@@ -30,7 +30,8 @@ def is_unspaced(code: str) -> bool:
     return langcodes.get(code).maximize().script in _UNSPACED_SCRIPTS
 
 
-def matching_labels(code: str, labels: Sequence[str]) -> list[str]:
+@cache
+def matching_labels(code: str, labels: tuple[str, ...]) -> list[str]:
     """Those of a model's labels that stand for the language."""
     valid = filter(langcodes.tag_is_valid, labels)
     same = [label for label in valid if base_language(label) == base_language(code)]
