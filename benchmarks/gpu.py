@@ -22,7 +22,7 @@ import torch  # noqa: E402
 from toy_corpus import learnable, write_corpus  # noqa: E402
 
 import train  # noqa: E402
-from train.corpus import Corpus  # noqa: E402
+from train.corpus import TokenCorpus  # noqa: E402
 from train.engines import start_engine  # noqa: E402
 from train.hardware import peak_flops  # noqa: E402
 from train.order import Sequences  # noqa: E402
@@ -39,7 +39,7 @@ def time_steps(corpus, preset):
     plan = train.plan_run(train.Run.parse(settings | {"parallel": {"dp": 1}}))
     device = torch.device(plan.hardware.device)
     engine = start_engine(plan, Ranks(device))
-    sequences = Sequences(Corpus(corpus).sections("tokens"), plan.run.sequence_length, seed=0)
+    sequences = Sequences(TokenCorpus(corpus).sections("tokens"), plan.run.sequence_length, seed=0)
     seconds, losses = [], []
     for step in range(STEPS):
         rows = torch.from_numpy(sequences.read(step * BATCH, (step + 1) * BATCH))

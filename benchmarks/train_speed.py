@@ -20,7 +20,7 @@ from timing import machine
 from training import WARM_UP_STEPS, italian_corpus, timed_run
 
 import train
-from train.corpus import Corpus
+from train.corpus import TokenCorpus
 from train.export import transformers_config
 from train.hardware import reuse_freed_memory
 from train.order import Sequences
@@ -43,7 +43,7 @@ class Clock(transformers.TrainerCallback):
 
 def trainer_rate(plan, compiled):
     run, clock = plan.run, Clock()
-    sequences = Sequences(Corpus(Path(plan.corpus)).sections("tokens"), run.sequence_length, 0)
+    sequences = Sequences(TokenCorpus(Path(plan.corpus)).sections("tokens"), run.sequence_length, 0)
     rows = torch.from_numpy(sequences.read(0, STEPS * run.batch_size))[:, :-1]
     config = transformers.MistralConfig(**transformers_config(plan), use_cache=False)
     with tempfile.TemporaryDirectory() as folder:

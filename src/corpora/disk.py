@@ -46,17 +46,23 @@ def locked(path: Path, if_taken: str) -> Iterator[None]:
         lock.release()
 
 
+def require_free(path: Path, kind: str, theirs: list[str]) -> None:
+    """Refuse an output folder that is a file, or has files that a `kind` of work did not make."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file. Give --out a new or empty folder.")
+    if theirs:
+        raise InputError(
+            f"{path} holds files that no {kind} made: {listing(theirs, 5)}. Nothing was touched. "
+            "Move them, or give --out a new or empty folder."
+        )
+
+
 @contextmanager
 def claimed(path: Path, kind: str, ours: bool = False) -> Iterator[None]:
     """Mark a new or empty folder as holding a `kind` of work, and lock it."""
     marker = path / f".corpora-{kind}"
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file. Give --out a new or empty folder.")
-    if (theirs := sorted(entry.name for entry in path.glob("*"))) and not (ours or marker.exists()):
-        raise InputError(
-            f"{path} holds files that no {kind} made: {listing(theirs, 5)}. Nothing was touched. "
-            "Give --out a new or empty folder."
-        )
+    is_ours = ours or marker.exists()
+    require_free(path, kind, [] if is_ours else sorted(entry.name for entry in path.glob("*")))
     path.mkdir(parents=True, exist_ok=True)
     marker.touch()
     with locked(path / ".lock", f"Another {kind} is writing to {path}"):

@@ -1,16 +1,10 @@
 """Finished work, on disk as soon as it is done, so that a killed run repeats none of it."""
 
-import hashlib
 import json
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-
-def digest(*parts: Any) -> str:
-    """A key for JSON-like values."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 class Cache:

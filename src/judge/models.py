@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from corpora.disk import checksum
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
 from corpora.hub import hub_file
-from judge.cache import digest
 
 _DECISIVE_ENDINGS = (".json", ".safetensors", ".bin", ".model", ".txt")
 
@@ -53,9 +53,9 @@ class Model:
     def fingerprint(self) -> str:
         """Changes with the weights, configuration or tokenizer."""
         if not (path := Path(self.source)).is_absolute():
-            return digest(self.source, hub_file(self.source, "config.json").parent.name)
+            return fingerprint(self.source, hub_file(self.source, "config.json").parent.name)
         files = sorted(file for file in path.iterdir() if file.suffix in _DECISIVE_ENDINGS)
-        return digest([checksum(file) for file in files])
+        return fingerprint([checksum(file) for file in files])
 
     def load(self, dtype: str | None = None) -> tuple[Any, Any]:
         """The network, on a GPU if there is one, and its tokenizer."""

@@ -45,7 +45,7 @@ class Documents:
         return pieces[0] if first == last else np.concatenate(pieces)
 
 
-class Corpus:
+class TokenCorpus:
     """The manifest's facts, and the way to each section's documents."""
 
     def __init__(self, path: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from train.corpus import Array, Corpus, Documents
+from train.corpus import Array, Documents, TokenCorpus
 from train.engines import Engine
 from train.model.loss import IGNORED
 from train.plan import Plan
@@ -23,7 +23,7 @@ class Heldout:
     End markers are inputs but not targets, so the figures are those of the text alone.
     """
 
-    def __init__(self, plan: Plan, corpus: Corpus) -> None:
+    def __init__(self, plan: Plan, corpus: TokenCorpus) -> None:
         self._plan, self._sections = plan, corpus.sections("heldout_tokens")
         self._sizes = {section: corpus.heldout_size(section) for section in self._sections}
         self._every = plan.run.heldout_every or math.ceil(plan.steps / 10)

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from corpora.errors import CorporaError, InputError
-from train.corpus import Corpus
+from train.corpus import TokenCorpus
 from train.folder import Metrics, RunFolder
 from train.hardware import Hardware
 from train.launch import launch_ranks
@@ -75,7 +75,7 @@ def train_model(
             step, finished = folder.position(plan, allow_changes)
             signals: list[int] = []
             if not finished:
-                Corpus(Path(plan.corpus)).verify()
+                TokenCorpus(Path(plan.corpus)).verify()
                 folder.prepare(plan, step)
                 with (
                     stop_on_signals(folder.stop) as signals,

@@ -11,7 +11,7 @@ from torch.distributed.checkpoint.api import CheckpointException
 
 from corpora.errors import CorporaError, InputError
 from train.checkpoints import publish, staged
-from train.corpus import Corpus
+from train.corpus import TokenCorpus
 from train.engines import Engine, start_engine
 from train.export import export_model
 from train.folder import Metrics, RunFolder
@@ -44,7 +44,7 @@ def run_rank(plan: Plan, folder: RunFolder, ranks: Ranks, tell: Callable[[Metric
 class _Loop:
     def __init__(self, plan: Plan, folder: RunFolder, ranks: Ranks) -> None:
         self._plan, self._folder, self._ranks = plan, folder, ranks
-        self._corpus = Corpus(Path(plan.corpus))
+        self._corpus = TokenCorpus(Path(plan.corpus))
         if self._corpus.manifest.fingerprint != plan.corpus_fingerprint:
             raise InputError(f"{plan.corpus} was rebuilt while the run started. Run it again.")
         # Read now, since the corpus may be rebuilt before the run ends. Mapped files outlive that.

@@ -11,7 +11,7 @@ import torch
 from pydantic import BaseModel
 
 from corpora.errors import InputError, install_command
-from train.corpus import Corpus
+from train.corpus import TokenCorpus
 from train.hardware import Hardware
 from train.layout import Layout, lay_out
 from train.memory import Footprint
@@ -79,7 +79,7 @@ def plan_run(run: Run | str | os.PathLike[str], hardware: Hardware | None = None
     run = run if isinstance(run, Run) else Run.load(run)
     hardware = hardware or Hardware.here()
     layout = lay_out(run, hardware)
-    corpus = Corpus(run.resolve(run.corpus).resolve())
+    corpus = TokenCorpus(run.resolve(run.corpus).resolve())
     supply, vocabulary = corpus.supply(), corpus.tokenizer.vocabulary
     epoch = sum(used for _, used in supply.values())
     steps = run.steps or math.ceil((run.tokens or (run.epochs or 1) * epoch) / run.step_tokens)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_corpus import EOS, write_corpus
 
-from train.corpus import Corpus
+from train.corpus import TokenCorpus
 from train.order import Sequences, turns
 
 
@@ -18,7 +18,7 @@ def numbered(lengths, first=1):
 
 def sequences(folder, sections, length, seed=0, **options):
     write_corpus(folder, sections, **{"vocabulary": 3000} | options)
-    return Sequences(Corpus(folder).sections("tokens"), length, seed)
+    return Sequences(TokenCorpus(folder).sections("tokens"), length, seed)
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=8), st.integers(0, 300))

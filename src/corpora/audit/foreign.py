@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -142,8 +141,8 @@ def _recipe(path: Place, source: dict[str, Any], **settings: Any) -> Recipe:
 def _batches(recipe: Recipe) -> Iterator[tuple[Batch, dict[str, float]]]:
     """The documents of the recipe's one source, or of a sample; and what each file stands for."""
     (found,) = find_inputs(recipe)
-    with TemporaryDirectory() as name, Workshop(Path(name), 1, None) as workshop:
-        (taken,) = Sample([found], Path(name), WHOLE_BYTES).taken
+    with Workshop.temporary(1, None) as workshop:
+        (taken,) = Sample([found], workshop.folder.parent, WHOLE_BYTES).taken
         scales = {own.copy.name: own.scale for own in taken}
         for job in Inputs(workshop, recipe, [replace(found, files=[t.copy for t in taken])]).jobs:
             yield from ((batch, scales) for batch in job.reader.run())

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -153,7 +152,7 @@ def scanned_sample(
         files = sorted(found.files, key=lambda file: xxhash.xxh3_64_intdigest(file.name.encode()))
         enough = np.searchsorted(np.cumsum([file.size for file in files]), SOURCE_BYTES) + 1
         inventories[n] = replace(found, files=sorted(files[:enough], key=lambda file: file.name))
-    with TemporaryDirectory() as folder, Workshop(Path(folder), workers, progress) as workshop:
+    with Workshop.temporary(workers, progress) as workshop:
         inputs, room, jobs = (
             Inputs(workshop, recipe, inventories),
             [SOURCE_BYTES] * len(sources),

@@ -3,8 +3,10 @@
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from corpora.engine.executor import Executor, run_in_turn
@@ -25,18 +27,24 @@ class Workshop:
     def __init__(
         self,
         folder: Path,
-        workers: int | Executor | None,
+        executor: Executor,
         progress: Progress | None,
         status_in: Path | None = None,
     ) -> None:
-        is_count = workers is None or isinstance(workers, int)
-        self._executor: Executor = LocalExecutor(workers) if is_count else workers  # type: ignore[arg-type, assignment]
+        self._executor = executor
         self.folder, self.workers = folder / "stages", self._executor.workers
         self._progress, self._in_use = progress or Progress(), set[Path]()
         self._status_in = status_in or folder
         self._status = Status(
             executor=type(self._executor).__name__.removesuffix("Executor").lower()
         )
+
+    @classmethod
+    @contextmanager
+    def temporary(cls, workers: int | None, progress: Progress | None) -> Iterator["Workshop"]:
+        """A local one, whose results are not kept."""
+        with TemporaryDirectory() as name, cls(Path(name), LocalExecutor(workers), progress) as own:
+            yield own
 
     def __enter__(self) -> "Workshop":
         self._status.save(self._status_in)

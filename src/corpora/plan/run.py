@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import loky
 import numpy as np
@@ -82,10 +81,8 @@ def plan_corpus(
     trial = recipe.model_copy(
         update=everything | {"sources": sources, "arm": Arm.model_validate({"design": "natural"})}
     )
-    with (
-        TemporaryDirectory() as name,
-        Workshop(folder := Path(name), workers, progress) as workshop,
-    ):
+    with Workshop.temporary(workers, progress) as workshop:
+        folder = workshop.folder.parent
         sample = Sample(inventories, folder, WHOLE_BYTES)
         copies = [
             replace(found, files=[t.copy for t in own])

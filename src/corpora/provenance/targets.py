@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ def find_targets(
     if passage is not None and len(stored) > COMMON_IN and len(word_hashes(passage)) < QUOTED_WORDS:
         raise InputError(f"{len(stored):,} documents have so short a passage. Give a longer one.")
     if passage is None and (request.kind != "id" or not found):
-        with TemporaryDirectory() as folder, Workshop(Path(folder), workers, progress) as workshop:
+        with Workshop.temporary(workers, progress) as workshop:
             inputs = Inputs(workshop, recipe, find_inputs(recipe))
             tasks = [
                 workshop.task(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,6 +17,7 @@ from corpora.clean import Mask, Repair
 from corpora.clean.measure import word_hashes
 from corpora.clean.runs import RunFinder, runs_in
 from corpora.columns import TEXT
+from corpora.compiled import Array
 from corpora.errors import InputError
 from corpora.formats import Unreadable
 from corpora.read.endings import WITH_OWN_FIELDS, Kind, kind_of
@@ -23,7 +25,7 @@ from corpora.read.files import InputFile
 from corpora.read.whole import parsed
 from corpora.recipe.model import PersonalData
 from corpora.store.corpus import Corpus
-from corpora.store.scanned import scans_in
+from corpora.store.scanned import Scanned, scans_in
 
 _Result = TypeVar("_Result")
 _RUN_WORDS, MIN_WORDS = 6, 3
@@ -62,12 +64,29 @@ def stored_text(text: str, language: str, mask: Sequence[PersonalData]) -> str:
 
 def over_texts(corpus: Corpus, work: Callable[[pa.RecordBatch], _Result]) -> Iterator[_Result]:
     """`work` on each batch of documents: those in shards, and surplus and duplicate ones if the
-    working files are still there. A document may come twice."""
-    readers = [scan.documents for scan in scans_in(corpus.path)]
-    readers += [partial(_batches, path) for path in corpus.files(corpus.shards("data", "heldout"))]
+    working files are still there."""
+    shards = corpus.shards("data", "heldout")
+    readers = [partial(_batches, path) for path in corpus.files(shards)]
+    if scans := scans_in(corpus.path):
+        stored = _versions(corpus.table(shards))
+        readers += [partial(_unstored, scan, stored) for scan in scans]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         for results in threads.map(lambda read: list(map(work, read())), readers):
             yield from results
+
+
+def _versions(documents: pl.LazyFrame) -> Array:
+    """A sorted number for each id with its text. A build that failed may have left other texts."""
+    names = ("id", "text_hash")
+    id, text = (pl.col(n).str.head(16).str.to_integer(base=16, dtype=pl.UInt64) for n in names)
+    found = documents.select(id.xor(text)).collect(engine="streaming").to_series()
+    return found.sort().to_numpy()
+
+
+def _unstored(scan: Scanned, stored: Array) -> Iterator[pa.RecordBatch]:
+    own = scan.catalog()["id"] ^ scan.catalog()["text"]
+    absent = np.searchsorted(stored, own) == np.searchsorted(stored, own, "right")
+    return (rows for rows, _ in scan.chosen(absent))
 
 
 def _batches(shard: Path) -> Iterator[pa.RecordBatch]:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from corpora.disk import checksum, locked, stamp, write_whole
-from corpora.errors import InputError, listing, without_secrets
+from corpora.disk import checksum, locked, require_free, stamp, write_whole
+from corpora.errors import InputError, without_secrets
 from corpora.remote import is_remote
 from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
 
@@ -72,18 +72,11 @@ class CorpusFolder:
         """Mark the folder as ours and lock it. The lock dies with this process."""
         folder = cls(path)
         marker = folder.work / "made-by-corpora"
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file. Give --out a new or empty folder.")
-        ours = marker.exists() or is_manifest(path / MANIFEST)
-        if ours:
+        if marker.exists() or is_manifest(path / MANIFEST):
             theirs = [n for n in shard_files(path) if not is_shard(n)]
         else:
             theirs = sorted(entry.name for entry in path.glob("*") if not _is_empty_work(entry))
-        if theirs:
-            raise InputError(
-                f"{path} holds files that no build made: {listing(theirs, 5)}. Nothing was "
-                "touched. Move them, or give --out a new or empty folder."
-            )
+        require_free(path, "build", theirs)
         folder.work.mkdir(parents=True, exist_ok=True)
         if not marker.exists():
             marker.touch()

@@ -15,10 +15,11 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.progress import Progress
 from corpora.tables import replaceable, write_table
 from judge.benchmarks.tasks import Benchmark, find_benchmarks
-from judge.cache import Cache, digest
+from judge.cache import Cache
 from judge.models import Model, find_models
 
 _ACCURACIES = ("acc", "acc_norm")
@@ -72,7 +73,7 @@ def evaluate_models(
     loaded: dict[str, Any] = {}
     scores = []
     for model in found:
-        keys = [digest(model.fingerprint, b.fingerprint, b.name, settings) for b in benchmarks]
+        keys = [fingerprint(model.fingerprint, b.fingerprint, b.name, settings) for b in benchmarks]
         if pending := {k: b for k, b in zip(keys, benchmarks, strict=True) if k not in cache}:
             # All data first, so that a wrong task fails before hours are spent on the others.
             loaded |= {b.name: b.load() for b in pending.values() if b.name not in loaded}

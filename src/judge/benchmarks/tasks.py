@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from corpora.disk import checksum
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import CorporaError, InputError, suggestion
 from corpora.tables import WRITTEN_ENDINGS
 from judge.benchmarks import ita_bench
 from judge.benchmarks.questions import read_questions, task_config
-from judge.cache import digest
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _find(name: str, language: str, path: Path) -> list[Benchmark]:
         version = checksum(Path(ita_bench.__file__))
         return [
             Benchmark(
-                name, partial(ita_bench.ita_task, name), _manager(False), digest(name, version)
+                name, partial(ita_bench.ita_task, name), _manager(False), fingerprint(name, version)
             )
         ]
     if path.is_dir() or path.suffix.lower() in (".yaml", ".yml"):
@@ -69,11 +69,11 @@ def _find(name: str, language: str, path: Path) -> list[Benchmark]:
     if path.exists() or path.suffix.lower() in WRITTEN_ENDINGS:
         questions = read_questions(path, language)
         config = task_config(path.stem, partial(list, questions))
-        return [Benchmark(path.stem, config, _manager(False), digest(questions))]
+        return [Benchmark(path.stem, config, _manager(False), fingerprint(questions))]
     if name not in (known := _manager(True).all_tasks):
         hint = suggestion(name, [*ita_bench.SUITES, *ita_bench.NAMES, *known])
         raise InputError(f"'{name}' is no file, and no task of ITA-Bench or lm-eval. {hint}")
-    return [Benchmark(name, name, _manager(True), digest(name))]
+    return [Benchmark(name, name, _manager(True), fingerprint(name))]
 
 
 def _users_tasks(path: Path) -> list[Benchmark]:
@@ -92,5 +92,5 @@ def _users_tasks(path: Path) -> list[Benchmark]:
         )
     endings = (".yaml", ".yml", ".py", ".json", *WRITTEN_ENDINGS)
     files = sorted(f for f in home.rglob("*") if f.is_file() and f.suffix in ("", *endings))
-    content = digest([checksum(file) for file in files])
-    return [Benchmark(name, name, manager, digest(name, content)) for name in names]
+    content = fingerprint([checksum(file) for file in files])
+    return [Benchmark(name, name, manager, fingerprint(name, content)) for name in names]

@@ -10,8 +10,9 @@ from scipy.stats import binomtest
 
 from judge.heldout import Document
 from judge.raters.rubrics import Question, Rubric
+from judge.stats.clustered import SIGNIFICANCE
 
-PASSAGES, LEAST_SHARE, SIGNIFICANCE = 30, 0.7, 0.05
+PASSAGES, LEAST_SHARE = 30, 0.7
 _LEAST_SENTENCES, _LEAST_CHARACTERS, _MOST_CHARACTERS = 4, 400, 1200
 _SENTENCE = re.compile(r"(?<=[^\W\d_]{4}[.!?…])\s+|(?<=[.!?…][»”\"])\s+|(?<=[。！？])|\n+")
 _SPOILING = {

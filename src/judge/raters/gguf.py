@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError, require_extra
 from corpora.hub import hub_file
-from judge.cache import digest
 from judge.raters.answers import SCORES, Answer, Rater, weighted
 from judge.raters.rubrics import Question
 from judge.raters.settings import Judge
@@ -36,14 +36,14 @@ def _identity(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}. Name a GGUF file.") from None
     if not start.startswith(b"GGUF"):
         raise InputError(f"{path} is not a GGUF file. Convert or download the model as one.")
-    return digest(size, ends)
+    return fingerprint(size, ends)
 
 
 class GgufRater(Rater):
     def __init__(self, judge: Judge, folder: Path) -> None:
         require_extra("gguf", "llama_cpp")
         self._path, self._context = _find(str(judge.gguf), folder), judge.context
-        self.identity = digest(_identity(self._path), judge.context)
+        self.identity = fingerprint(_identity(self._path), judge.context)
 
     @cached_property
     def _model(self) -> Any:

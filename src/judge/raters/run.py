@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from corpora.disk import write_whole
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
 from corpora.progress import Progress
 from corpora.tables import write_table
-from judge.cache import Cache, digest
+from judge.cache import Cache
 from judge.heldout import heldout_documents
 from judge.raters import check
 from judge.raters.answers import Answer, Rater
@@ -135,7 +136,8 @@ class _Sitting:
     def _ask(self, stage: str, questions: Iterable[Question]) -> dict[Question, Answer]:
         # In sorted order, each question shares the longest possible start with the one before.
         keys = {
-            question: digest(self.rater.identity, question) for question in sorted(set(questions))
+            question: fingerprint(self.rater.identity, question)
+            for question in sorted(set(questions))
         }
         if pending := [question for question, key in keys.items() if key not in self.cache]:
             self.progress.count(f"{stage}: {self.judge.label}", len(pending))

@@ -13,8 +13,8 @@ from typing import Any
 
 import openai
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import CorporaError, InputError
-from judge.cache import digest
 from judge.raters.answers import SCORES, Answer, Rater, find_score, weighted
 from judge.raters.rubrics import Question
 from judge.raters.settings import Judge
@@ -96,7 +96,7 @@ class ServerRater(Rater):
         owner, served = self._introduce()
         if owner not in _CONTINUING_SERVERS:
             self._options.discard("prefill")
-        self.identity = digest(judge.model, served or judge.url)
+        self.identity = fingerprint(judge.model, served or judge.url)
 
     def _strip(self, request: Any) -> None:
         """The client adds headers from OPENAI_* variables, which are meant for another server."""

@@ -7,9 +7,9 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
 from corpora.tables import read_table, writable, write_table
-from judge.cache import digest
 from judge.raters.ratings import ratings_file, read_score
 from judge.raters.rubrics import load_rubrics
 from judge.writing.texts import Text, read_texts
@@ -50,7 +50,7 @@ def export_sheet(
     in_turn = zip_longest(*(cells[cell] for cell in sorted(cells, key=lambda cell: tasks[cell[0]])))
     chosen = [text for text in chain.from_iterable(in_turn) if text][:count]
     chooser.shuffle(chosen)
-    coded = {digest(t.identity, t.text, seed)[:12].translate(_CODE_LETTERS): t for t in chosen}
+    coded = {fingerprint(t.identity, t.text, seed)[:12].translate(_CODE_LETTERS): t for t in chosen}
     names = [rubric.criterion for rubric in criteria]
     write_table(
         key_path(path), [{"code": c, **t.reference, "criteria": names} for c, t in coded.items()]

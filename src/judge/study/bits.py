@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.progress import Progress
-from judge.cache import Cache, digest
+from judge.cache import Cache
 from judge.heldout import Document
 from judge.models import Model, context_length, opening_ids
 from judge.stats.clustered import Estimate, Matrix, correct_together, estimate
@@ -44,7 +45,7 @@ def document_bits(
     model: Model, documents: Sequence[Document], length: int, cache: Cache, progress: Progress
 ) -> list[float]:
     """Each document is read alone, in windows of `length` tokens that do not overlap."""
-    key = digest(model.fingerprint, length, [document.text for document in documents])
+    key = fingerprint(model.fingerprint, length, [document.text for document in documents])
     if key not in cache:
         network, tokenizer = model.load()
         length = min(length, context_length(network))

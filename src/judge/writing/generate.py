@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import CorporaError, InputError
 from corpora.progress import Progress
 from corpora.tables import replaceable, write_table
-from judge.cache import Cache, digest
+from judge.cache import Cache
 from judge.models import Model, context_length, find_models, opening_ids
 from judge.writing.prompts import Generation, Prompt, load_prompts
 from judge.writing.texts import COLUMNS, Text
@@ -36,9 +37,9 @@ def generate_texts(
     found, cache, texts = find_models(models), Cache.beside(path), []
     sampling = settings.model_dump(include={"max_tokens", "temperature", "top_p"})
     for model in found:
-        seeds = [digest(settings.seed, model.seed, prompt.task, n) for prompt, n in wanted]
+        seeds = [fingerprint(settings.seed, model.seed, prompt.task, n) for prompt, n in wanted]
         jobs = {
-            digest(model.fingerprint, sampling, prompt.opening, seed): (prompt, seed)
+            fingerprint(model.fingerprint, sampling, prompt.opening, seed): (prompt, seed)
             for (prompt, _), seed in zip(wanted, seeds, strict=True)
         }
         if pending := [key for key in jobs if key not in cache]:

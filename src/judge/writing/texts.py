@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
 from corpora.tables import read_table
-from judge.cache import digest
 
 COLUMNS = ("model", "task", "sample", "text")
 
@@ -32,7 +32,7 @@ class Text:
     @property
     def reference(self) -> dict[str, Any]:
         """Those columns, and a digest that tells this text from a later one in its place."""
-        return self.identity | {"text_id": "t" + digest(self.text)[:12]}
+        return self.identity | {"text_id": "t" + fingerprint(self.text)[:12]}
 
     @property
     def assignment(self) -> str:
