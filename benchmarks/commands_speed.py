@@ -11,12 +11,12 @@ import os
 import shutil
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from recombined import write_documents
-from timing import cost, machine
+from timing import Job, compare_sizes, cost, machine
 
 import corpora
 
@@ -25,72 +25,43 @@ TARGETS = {"--help": 0.2, "build": 5, "build, unchanged": 2}
 
 
 def jobs(folder, sources):
-    """Each command's arguments, and the same call in Python; in an order that works."""
+    """In an order that works."""
+    os.chdir(folder)
     recipe, out, model = folder / "recipe.yaml", folder / "corpus", folder / "model.bin"
     settings = {"language": "it", "design": "coris", "tolerance": 1, "sources": sources}
     recipe.write_text(json.dumps(settings))
-    built = corpora.build_corpus(recipe, folder / "first")
-    recipe.write_text(json.dumps(settings | {"tokenizer": "first/tokenizer.json"}))
-    row = pl.read_parquet(next(built.path.glob("data/press/*"))).row(0, named=True)
-    (passage := folder / "passage.txt").write_text(row["text"][:300])
-    data, drafted, copy = Path(sources[0]["path"]).parent, folder / "draft.yaml", folder / "export"
-    # The last item is what must not be there beforehand.
-    return {
-        "init": (
-            ["init", data, "--out", drafted],
-            lambda: corpora.init_recipe(data, drafted),
-            drafted,
-        ),
-        "plan": (["plan", recipe], lambda: corpora.plan_corpus(recipe), None),
-        "build": (["build", recipe, "--out", out], lambda: corpora.build_corpus(recipe, out), out),
-        "build, unchanged": (
-            ["build", recipe, "--out", out],
-            lambda: corpora.build_corpus(recipe, out),
-            None,
-        ),
-        "status": (["status", out], lambda: corpora.build_status(out), None),
-        "audit": (["audit", out], lambda: corpora.audit_corpus(out), None),
-        "explain --id": (
-            ["explain", out, "--id", row["id"]],
-            lambda: corpora.explain_document(out, id=row["id"]),
-            None,
-        ),
-        "explain --text": (
-            ["explain", out, "--text", passage],
-            lambda: corpora.explain_document(out, text=passage.read_text()),
-            None,
-        ),
-        "diff": (["diff", built.path, out], lambda: corpora.diff_corpora(built.path, out), None),
-        "export": (["export", out, "--out", copy], lambda: corpora.export_corpus(out, copy), copy),
-        "sections train": (
-            ["sections", "train", recipe, "--out", model],
-            lambda: corpora.train_sections(recipe, model),
-            model,
-        ),
-        "withdraw --id": (
-            ["withdraw", recipe, "--id", row["id"], "--dry-run"],
-            lambda: corpora.withdraw(recipe, id=row["id"], dry_run=True),
-            None,
-        ),
-    }
+    first = corpora.build_corpus(recipe, folder / "first").path
+    recipe.write_text(json.dumps(settings | {"tokenizer": "tokenizer.json"}))
+    shutil.copy(first / "tokenizer.json", folder)
+    row = pl.read_parquet(next(first.glob("data/press/*"))).row(0, named=True)
+    id, text = row["id"], row["text"][:300]
+    (passage := folder / "passage.txt").write_text(text)
+    (web := folder / "web.yaml").write_text(recipe.read_text().replace('"edited"', '"web"'))
+    data, draft = Path(sources[0]["path"]).parent, folder / "draft.yaml"
+    copy, sheet = folder / "export", folder / "pages.csv"
 
-
-def remove(path):
-    if path and path.exists():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def timed(folder, sources):
-    os.chdir(folder)
-    for name, (arguments, call, made) in jobs(folder, sources).items():
-        if name == "withdraw --id":
-            remove(folder / "first"), remove(folder / "export")
-        remove(made)
-        command = cost(sys.executable, "-m", "corpora", *arguments).wall
-        remove(made)
-        started = time.perf_counter()
-        call()
-        yield name, f"{command:.1f} | {time.perf_counter() - started:.1f}"
+    yield Job("init", [data, "--out", draft], lambda: corpora.init_recipe(data, draft), draft)
+    yield Job("plan", [recipe], lambda: corpora.plan_corpus(recipe))
+    build = ([recipe, "--out", out], lambda: corpora.build_corpus(recipe, out))
+    yield Job("build", *build, out)
+    yield Job("build", *build, note=", unchanged")
+    yield Job("status", [out], lambda: corpora.build_status(out))
+    yield Job("audit", [out], lambda: corpora.audit_corpus(out))
+    yield Job("explain --id", [id, out], lambda: corpora.explain_document(out, id=id))
+    yield Job("explain --text", [passage, out], lambda: corpora.explain_document(out, text=text))
+    yield Job("diff", [first, out], lambda: corpora.diff_corpora(first, out))
+    yield Job("export", [out, "--out", copy], lambda: corpora.export_corpus(out, copy), copy)
+    shutil.rmtree(first), shutil.rmtree(copy)
+    withdraw = partial(corpora.withdraw, recipe, id=id, dry_run=True)
+    yield Job("withdraw --id", [id, recipe, "--dry-run"], withdraw)
+    train = partial(corpora.train_sections, recipe, model)
+    yield Job("sections train", [recipe, "--out", model], train, model)
+    evaluate = partial(corpora.evaluate_sections, model, recipe)
+    yield Job("sections evaluate", [model, recipe], evaluate)
+    sample = partial(corpora.sample_pages, web, sheet)
+    yield Job("sections sample", [web, "--out", sheet], sample, sheet)
+    shutil.copytree(out, copy)
+    yield Job("clean", [copy], lambda: corpora.clear_working_files(out))
 
 
 def main(scratch):
@@ -105,10 +76,7 @@ def main(scratch):
     print(
         f"--help: {min(cost(sys.executable, '-m', 'corpora', '--help').wall for _ in range(5)):.2f}"
     )
-    print("| command | demo | in Python | 250 MB | in Python |")
-    first = dict(timed(scratch / "small", small))
-    for name, seconds in timed(scratch / "large", large):
-        print(f"| `{name}` | {first[name]} | {seconds} |", flush=True)
+    compare_sizes(jobs(scratch / "small", small), jobs(scratch / "large", large))
 
 
 if __name__ == "__main__":

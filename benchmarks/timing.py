@@ -2,11 +2,14 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from italian import CACHE
 
@@ -39,6 +42,36 @@ def cost(*command):
     cpu, peak = map(float, run.stdout.split())
     per_mb = 1e6 if sys.platform == "darwin" else 1e6 / 1024
     return Cost(cpu, time.perf_counter() - started, peak / per_mb)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command, and the same call in Python."""
+
+    command: str
+    arguments: list
+    call: Callable
+    made: Path | None = None
+    """What must not be there beforehand."""
+    note: str = ""
+
+    def seconds(self):
+        self._clear()
+        command = cost(sys.executable, "-m", "corpora", *self.command.split(), *self.arguments)
+        self._clear()
+        started = time.perf_counter()
+        self.call()
+        return f"{command.wall:.1f} | {time.perf_counter() - started:.1f}"
+
+    def _clear(self):
+        for path in self.made.parent.glob(f"{self.made.stem}*") if self.made else ():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def compare_sizes(small, large):
+    print("| command | small | in Python | large | in Python |\n|---|--:|--:|--:|--:|")
+    for first, job in zip([job.seconds() for job in small], large, strict=True):
+        print(f"| `{job.command}`{job.note} | {first} | {job.seconds()} |", flush=True)
 
 
 def peer_python():
