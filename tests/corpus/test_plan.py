@@ -100,3 +100,12 @@ def test_a_tenth_of_real_text_tells_the_feasible_size(project):
     assert plan.bytes_read <= plan.input_bytes / 10 and plan.limited_by == "press"
     assert plan.feasible.estimate == pytest.approx(real, rel=0.1)
     assert plan.feasible.low <= real <= plan.feasible.high
+
+
+def test_a_field_that_only_unread_files_have_is_not_refused(project, texts):
+    project.write("in/big.jsonl", texts)
+    project.write("in/small.jsonl", [{"text": prose("book"), "work": "a"}])
+    project.source("mixed", path="in", group="work")
+    assert api.plan_corpus(project.recipe(), workers=1).feasible.estimate
+    project.sources[0]["group"] = "wrok"
+    assert "no field 'wrok'" in project.refused()

@@ -148,19 +148,20 @@ def scanned_sample(
     least = Classifier(min_confidence=recipe.classifier.min_confidence)
     recipe = recipe.model_copy(update={"sources": sources, "classifier": least})
     inventories = find_inputs(recipe)
+    count = sum(len(found.files) for found in inventories)
     for n, found in enumerate(inventories):
         files = sorted(found.files, key=lambda file: xxhash.xxh3_64_intdigest(file.name.encode()))
         enough = np.searchsorted(np.cumsum([file.size for file in files]), SOURCE_BYTES) + 1
         inventories[n] = replace(found, files=sorted(files[:enough], key=lambda file: file.name))
     with Workshop.temporary(workers, progress) as workshop:
-        inputs, room, jobs = (
-            Inputs(workshop, recipe, inventories),
-            [SOURCE_BYTES] * len(sources),
-            [],
+        inputs = Inputs(
+            workshop, recipe, inventories, count == sum(len(i.files) for i in inventories)
         )
+        room, jobs = [SOURCE_BYTES] * len(sources), []
         for job in sorted(inputs.jobs, key=lambda job: fingerprint(job.key)):
             jobs += [job] if room[job.source] > 0 else []
             room[job.source] -= job.weight
+        inputs.is_whole &= len(jobs) == len(inputs.jobs)
         parts = scan_jobs(workshop, inputs, Cleaning(workshop, recipe), jobs)
         yield workshop, [part[:2] for part in parts]
 

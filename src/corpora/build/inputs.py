@@ -57,9 +57,15 @@ class Job:
 
 class Inputs:
     def __init__(
-        self, workshop: Workshop, recipe: Recipe, inventories: Sequence[Inventory]
+        self,
+        workshop: Workshop,
+        recipe: Recipe,
+        inventories: Sequence[Inventory],
+        is_whole: bool = True,
     ) -> None:
         self._workshop, self.recipe = workshop, recipe
+        self.is_whole = is_whole
+        """False for a sample, which may lack a field that other files of the source have."""
         self.records = {
             source.name: SourceRecord(documents=0, files={}, skipped=found.skipped, empty=[])
             for source, found in zip(recipe.sources, inventories, strict=True)

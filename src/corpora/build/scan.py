@@ -92,7 +92,9 @@ def scan_jobs(
     for job, summary in zip(jobs, summaries, strict=True):
         by_source[job.source].append(summary)
     for number, own in by_source.items():
-        inputs.records[sources[number].name].documents = _check(sources[number], own)
+        inputs.records[sources[number].name].documents = _check(
+            sources[number], own, inputs.is_whole
+        )
     rows = zip(tasks, jobs, summaries, strict=True)
     return [(Scanned(task.folder, task.input), job.source, summary) for task, job, summary in rows]
 
@@ -179,14 +181,14 @@ def _scan(
     return writer.summary | {"fields": list(reader.fields_seen), "rows": reader.rows}
 
 
-def _check(source: Source, summaries: list[dict[str, Any]]) -> int:
+def _check(source: Source, summaries: list[dict[str, Any]], is_whole: bool) -> int:
     """Returns how many documents the source has."""
     rows, unreadable, damaged = (
         sum(summary[name] for summary in summaries) for name in ("rows", "unreadable", "damaged")
     )
     fields = dict.fromkeys(name for summary in summaries for name in summary["fields"])
-    for name in named_fields(source) if fields and rows > unreadable - damaged else ():
-        if name not in fields:
+    for name, key in named_fields(source).items() if fields and rows > unreadable - damaged else ():
+        if name not in fields and (is_whole or key in ("text", "where")):
             raise missing_field(source, name, source.path, fields)
     if damaged > max(FEW_UNREADABLE, MAX_UNREADABLE_SHARE * rows) or 0 < rows == unreadable:
         examples = [line for summary in summaries for line in summary["examples"]][:3]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -67,15 +68,9 @@ class Mask(BatchStep):
         counts: Counter[str] | None = None,
         nested: bool = False,
     ) -> pa.Array:
-        places = pl.Series(suspect_places(values))
-        if not kinds or not len(rows := _with_signs(places, kinds)):
+        if not (signs := _signs(values, kinds)):
             return values
-        found = places.gather(rows).to_frame("places")
-        found = found.select(
-            **{k: pl.col("places").str.extract_all(DETECTORS[k].sign) for k in kinds}
-        )
-        signs = dict(zip(rows.to_list(), found.to_dicts(), strict=True))
-        suspects = dict(zip(signs, values.take(rows.to_arrow()).to_pylist(), strict=True))
+        suspects = dict(zip(signs, values.take(list(signs)).to_pylist(), strict=True))
         in_json = self._in_json(suspects, kinds) if nested else {}
         changed = {}
         for row, text in suspects.items():
@@ -119,8 +114,18 @@ class Mask(BatchStep):
         }
 
 
-def _with_signs(places: pl.Series, kinds: Sequence[PersonalData]) -> pl.Series:
-    return places.str.contains("|".join(f"(?:{DETECTORS[k].sign})" for k in kinds)).arg_true()
+def _signs(values: pa.Array, kinds: Sequence[PersonalData]) -> dict[int, dict[Any, list[str]]]:
+    """For each row that has any, the matches of each kind's sign."""
+    places = suspect_places(values)
+    if not kinds or not pc.sum(pc.binary_length(places)).as_py():
+        return {}
+    found = (
+        pl.LazyFrame({"places": pl.Series(places)})
+        .select(pl.col("places").str.extract_all(DETECTORS[k].sign).alias(k) for k in kinds)
+        .with_row_index()
+        .filter(pl.any_horizontal(pl.col(kinds).list.len() > 0))
+    )
+    return {row.pop("index"): row for row in found.collect().to_dicts()}
 
 
 def _is_json(text: str) -> bool:

@@ -220,7 +220,8 @@ def _print_plan(plan: "Plan") -> None:
     size, limit = plan.feasible, f", limited by {plan.limited_by}" if plan.limited_by else ""
     click.echo(
         f"\nLargest corpus: {size.estimate:,} tokens ({size.low:,} to {size.high:,}){limit}.\n"
-        f"Expect {naturaldelta(max(plan.seconds, 2))} with {plan.workers} workers, "
+        f"Expect {naturaldelta(max(plan.seconds, 2))} with {plan.workers} "
+        f"worker{'s' * (plan.workers > 1)}, "
         f"{naturalsize(plan.memory_bytes)} of memory, {naturalsize(plan.corpus_bytes)} for the "
         f"corpus and {naturalsize(plan.work_bytes)} of working files.\n"
         f"Read {naturalsize(plan.bytes_read)} of {naturalsize(plan.input_bytes)} "

@@ -88,7 +88,7 @@ def plan_corpus(
             replace(found, files=[t.copy for t in own])
             for found, own in zip(inventories, sample.taken, strict=True)
         ]
-        inputs, target = Inputs(workshop, trial, copies), folder / "corpus"
+        inputs, target = Inputs(workshop, trial, copies, sample.is_whole), folder / "corpus"
         target.mkdir()
         try:
             assemble(
@@ -137,14 +137,15 @@ def plan_corpus(
 def _scaled(corpus: Corpus, recipe: Recipe, sample: Sample) -> pl.DataFrame:
     """The ledger, with what each row stands for."""
     files = [
-        (source.name, taken.copy.name, taken.scale, taken.from_start)
+        (source.name, taken.copy.name, taken.scale, taken.from_start, taken.for_others)
         for source, own in zip(recipe.sources, sample.taken, strict=True)
         for taken in own
     ]
-    scales = pl.DataFrame(files, ["source", "source_file", "scale", "from_start"], orient="row")
+    flags = ["from_start", "for_others"]
+    scales = pl.DataFrame(files, ["source", "source_file", "scale", *flags], orient="row")
     rows = corpus.ledger().collect().join(scales, ["source", "source_file"], "left")
     # Members of an archive that was read whole stand for themselves.
-    rows = rows.with_columns(pl.col("scale").fill_null(1), pl.col("from_start").fill_null(False))
+    rows = rows.with_columns(pl.col("scale").fill_null(1), pl.col(flags).fill_null(False))
     return rows.sort("source", "source_file", "source_row")
 
 

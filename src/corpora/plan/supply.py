@@ -90,9 +90,12 @@ def _source_draws(
         (pl.col("tokens") * scale).filter(is_kept & (key == k)).sum().alias(f"in {k}") for k in keys
     )
     blocks = rows.group_by("source_file", block.alias("block"), maintain_order=True).agg(
-        scale.first(), pl.col("from_start").first(), (pl.col("bytes") * scale).sum(), *tokens
+        scale.first(),
+        pl.col("from_start", "for_others").first(),
+        (pl.col("bytes") * scale).sum(),
+        *tokens,
     )
-    supply, sizes = blocks[:, 5:].to_numpy().astype(float), blocks["bytes"].to_numpy()
+    supply, sizes = blocks[:, 6:].to_numpy().astype(float), blocks["bytes"].to_numpy()
     if is_whole:
         return np.tile(supply.sum(axis=0), (1 + _DRAWS, 1))
     weights = generator.exponential(size=(1 + _DRAWS, len(blocks)))
@@ -100,8 +103,10 @@ def _source_draws(
     weights *= (sizes.sum() / (weights @ sizes).clip(1))[:, None]
     # How much text a file's bytes hold is known only from the part that was read.
     files = blocks["source_file"].rank("dense").to_numpy() - 1
-    alone = _ONE_FILE * (len(blocks) == 1) * (blocks["scale"].to_numpy() > 1)
-    doubt = np.maximum(_START_OF_FILE * blocks["from_start"].to_numpy(), alone)
+    # Nor does resampling see how files differ, if one stands for all that were not read.
+    alone = blocks["for_others"] & (blocks.filter("for_others")["source_file"].n_unique() == 1)
+    alone |= (blocks["scale"] > 1) & (len(blocks) == 1)
+    doubt = np.hypot(_START_OF_FILE * blocks["from_start"].to_numpy(), _ONE_FILE * alone.to_numpy())
     weights[1:] *= 1 + doubt * generator.normal(size=(_DRAWS, files.max() + 1))[:, files]
     # Both of two copies are seldom in a sample, so there may be far more than it shows.
     lost = (

@@ -24,7 +24,7 @@ from corpora.read.survey import reader
 SHARE, MAX_BYTES = 0.08, 64 << 20
 # Less than a block of a compressed file cannot be read.
 _UNIT, _READ = 48 << 10, 4 << 10
-_MAX_UNITS, _WINDOWS = 400, 16
+_MAX_UNITS, _WINDOWS, _LEAST_PART = 400, 16, 0.75
 # How far back zstd finds repeats, at some of its levels.
 _ZSTD_REACH = {1: 128 << 10, 3: 1 << 20, 9: 4 << 20}
 _DIVISIBLE = (*WITH_OWN_FIELDS, *ARCHIVES, "warc")
@@ -39,6 +39,8 @@ class Taken:
     """How many times as much there is of what it stands for."""
     from_start: bool = False
     """Whether it is the start of a file that allows no jumps."""
+    for_others: bool = False
+    """Whether it also stands for files of which nothing was read."""
 
 
 class _Enough(Exception):
@@ -92,7 +94,7 @@ class Sample:
         self.is_whole = self.total_bytes <= whole_bytes
         budget = self.total_bytes if self.is_whole else min(SHARE * self.total_bytes, MAX_BYTES)
         self.taken = [
-            [taken for pick in picks for taken in self._take(*pick)]
+            [replace(t, for_others=pick[2] > 1.01) for pick in picks for t in self._take(*pick)]
             for picks in _allotted([found.files for found in inventories], budget)
         ]
 
@@ -149,8 +151,13 @@ def _allotted(
         np.array([min(f.size, unit) if f.format in _DIVISIBLE else f.size for f in files], float)
         for files in sources
     ]
+    # Books that have to be read whole must not starve the other sources.
+    floors = [_LEAST_PART * share * all(f.format in _DIVISIBLE for f in files) for files in sources]
     for _ in range(40):
-        plans = [_plan(*own, share) for own in zip(sizes, smallest, strict=True)]
+        plans = [
+            _plan(size, least, max(share, floor))
+            for size, least, floor in zip(sizes, smallest, floors, strict=True)
+        ]
         if sum(quotas.sum() for quotas, _ in plans) <= budget:
             break
         share *= 0.95
