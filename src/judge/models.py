@@ -3,10 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from corpora.disk import checksum
 from corpora.engine.fingerprint import fingerprint
@@ -57,6 +60,17 @@ class Model:
         files = sorted(file for file in path.iterdir() if file.suffix in _DECISIVE_ENDINGS)
         return fingerprint([checksum(file) for file in files])
 
+    @property
+    def language(self) -> str | None:
+        """The only one that the card in its folder names, as a run's does."""
+        from huggingface_hub import metadata_load
+
+        with suppress(OSError, ValueError, yaml.YAMLError):
+            named = (metadata_load(Path(self.source, "README.md")) or {}).get("language")
+            (only,) = named if isinstance(named, list) else [named]
+            return only if isinstance(only, str) else None
+        return None
+
     def load(self, dtype: str | None = None) -> tuple[Any, Any]:
         """The network, on a GPU if there is one, and its tokenizer."""
         import torch
@@ -91,6 +105,12 @@ def find_models(given: Iterable["str | os.PathLike[str] | Model"]) -> list[Model
     if uses > 1:
         raise InputError(f"{uses} models would be called '{label}'. Name each, as NAME=PATH.")
     return models
+
+
+def common_language(models: Iterable[Model]) -> str:
+    """That of the models which name one; the paper's if none does, or they differ."""
+    named = {model.language for model in models} - {None}
+    return str(named.pop()) if len(named) == 1 else "it"
 
 
 def opening_ids(tokenizer: Any, text: str) -> list[int]:

@@ -98,7 +98,10 @@ def check_continuation(folder: Path, record: Record, plan: Plan, allow_changes: 
     remedy = "Restore the old values, or give --out a new folder."
     if "corpus" in fixed:
         changes = {"corpus": f"the corpus or its tokenizer has changed: {plan.corpus}"}
-        remedy = "Build the corpus as it was, or give --out a new folder."
+        remedy = (
+            "Build the corpus as it was, or give --out a new folder. If text was withdrawn from "
+            "it, only a new run is free of that text."
+        )
     elif any(key.startswith("parallel.") for key in fixed):
         remedy += " nanotron cannot change its layout on resume; the torch engine can."
     elif not fixed and plan.steps < record.step:

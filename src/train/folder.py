@@ -10,6 +10,7 @@ from typing import Any
 
 from corpora.disk import claimed, write_whole
 from corpora.errors import InputError
+from corpora.store.manifest import PENDING
 from train.checkpoints import check_continuation, discard, read_record
 from train.plan import Plan
 
@@ -49,11 +50,16 @@ class RunFolder:
     def position(self, plan: Plan, allow_changes: bool) -> tuple[int, bool]:
         """The step that the folder has reached, and whether its model is the plan's last.
 
-        Raises `InputError` if it holds another run. Nothing is changed.
+        Raises `InputError` if it holds another run, or would start on withdrawn text.
         """
         saved = self.saved_steps()
         latest = self.checkpoint(saved[-1]) if saved else self.model
         if not latest.exists():
+            if Path(plan.corpus, PENDING).exists():
+                raise InputError(
+                    f"{plan.corpus} holds text that has been withdrawn since it was built. Run "
+                    "`corpora build` again before you train on it."
+                )
             return 0, False
         record = read_record(latest)
         check_continuation(self.path, record, plan, allow_changes)

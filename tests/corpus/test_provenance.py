@@ -215,3 +215,12 @@ def test_someones_readme_is_kept(shelf):
         f"{ask('audit', shelf.out)['summary']['tokens']:,}"
         in (shelf.out / "training-content.md").read_text()
     )
+
+
+def test_a_book_is_found_by_its_files_name(project):
+    for name in ("svevo.txt", "not-svevo.txt"):
+        project.write(f"books/1898/{name}", prose(name).encode())
+    project.source("books", path="books")
+    project.build()
+    found = json.loads(corpora("explain", project.out, "--id", "svevo.txt", "--json").stdout)
+    assert [d["ledger"]["source_file"][-14:] for d in found["documents"]] == ["1898/svevo.txt"]

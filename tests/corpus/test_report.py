@@ -152,3 +152,14 @@ def test_any_data_set_is_measured_by_its_own_labels(project):
         20,
         "legal",
     )
+
+
+def test_a_source_that_gives_nothing_is_named_with_the_remedy(project):
+    project.source("good", [prose(n) for n in range(5)])
+    project.source("stubs", [prose(n, 20) for n in range(10, 15)], kind="web")
+    project.source("chosen", [{"text": prose(20), "year": 1900}], where="year > 2000")
+    said = project.build().stdout
+    for shown in (said, (project.out / "report.html").read_text()):
+        assert "stubs: 5 of 5 documents were rejected, " in shown
+        assert "Check its `kind` and `filters`." in shown
+        assert "good: " not in shown and "chosen: " not in shown

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -17,8 +18,9 @@ def written(model, out, **settings):
     return [text.text for text in judge.generate_texts([model], out, settings)]
 
 
-def test_the_shipped_sets():
-    paper, wide = load_prompts("paper", ROOT), load_prompts("wide", ROOT)
+@pytest.mark.parametrize("ending", ["", "-en"])
+def test_the_shipped_sets(ending):
+    paper, wide = load_prompts(f"paper{ending}", ROOT), load_prompts(f"wide{ending}", ROOT)
     assert (len(paper.prompts), paper.samples) == (6, 50)
     assert list(Counter(prompt.section for prompt in wide.prompts).values()) == [10] * 6
 
@@ -83,3 +85,16 @@ def test_a_rerun_loads_no_model(tiny_model, tmp_path, monkeypatch):
 def test_mistakes_are_named(tiny_model, tmp_path, arguments, message):
     result = corpora("generate", tiny_model, "--out", tmp_path / "t.jsonl", *arguments)
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_defaults_follow_the_language_of_the_models_card(tiny_model, tmp_path):
+    model, settings = (
+        shutil.copytree(tiny_model, tmp_path / "m"),
+        judge.Generation(samples=1, max_tokens=2),
+    )
+    for card, language in (("no card", "it"), ("---\nlanguage: [en]\n---\n", "en")):
+        (model / "README.md").write_text(card)
+        assert judge.generate_texts([model], tmp_path / "t.jsonl", settings)[0].language == language
+    assert "no default benchmarks in 'en'" in corpora("eval", model).stderr
+    (model / "README.md").write_text("---\nlanguage: es\n---\n")
+    assert "no set in 'es'" in corpora("generate", model, "--out", tmp_path / "t.jsonl").stderr

@@ -13,7 +13,7 @@ from slurm_cluster import ask, needs_slurm, slurm_cluster
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import judge
-from corpora import Progress, audit_corpus
+from corpora import Progress, audit_corpus, withdraw
 from corpora.audit.summary import Summary
 from judge.cache import Cache
 from judge.heldout import Document
@@ -229,3 +229,27 @@ def test_steps_run_as_slurm_jobs(tiny_model, tmp_path):
     assert len((tmp_path / "a $b.jsonl").read_bytes().splitlines()) == 6
     assert len(list(project.out.glob("runs/*/seed-0/model"))) == 3
     assert not (project.out / "texts.jsonl").exists()
+
+
+def test_no_run_starts_on_withdrawn_text(project):
+    study_file(project)
+    recipe, run = project.folder / "recipe.yaml", project.folder / "run.yaml"
+    run.write_text(yaml.safe_dump(RUN | {"corpus": "out"}))
+    assert corpora("build", recipe, "--out", project.out).exit_code == 0
+    withdraw(recipe, id=project.table("data")["id"][0])
+    refused = corpora("train", run, "--out", project.folder / "run")
+    assert refused.exit_code == 2 and "has been withdrawn" in refused.stderr
+    assert "has been withdrawn" in audit_corpus(project.out).report.read_text()
+    assert corpora("build", recipe, "--out", project.out).exit_code == 0
+    assert corpora("train", run, "--out", project.folder / "run").exit_code == 0
+
+
+def test_a_study_in_a_language_without_prompts_needs_them_only_for_a_judge(project):
+    study = study_file(project, seeds=[0], arms={"a": {}, "b": {"design": "natural"}})
+    recipe = yaml.safe_load((path := project.folder / "recipe.yaml").read_text())
+    sources = [source | {"filters": "none"} for source in recipe["sources"]]
+    path.write_text(yaml.safe_dump(recipe | {"language": "es", "sources": sources}))
+    assert judge.run_study(study, project.out, workers=1).verdict
+    assert not (project.out / "texts.jsonl").exists()
+    study.write_text(study.read_text() + "judges: [{url: 'http://127.0.0.1:9/v1', model: m}]")
+    assert "no set in 'es'" in corpora("study", study, "--out", project.out).stderr

@@ -9,7 +9,7 @@ from corpora.audit.checks import Check, check_corpus, section_tokens
 from corpora.audit.foreign import reference_pieces
 from corpora.audit.predicted import store_labels
 from corpora.audit.profile import Profile, profile
-from corpora.audit.summary import Summary, summarise
+from corpora.audit.summary import WITHDRAWN, Summary, summarise
 from corpora.disk import Place
 from corpora.remote import Unreachable, is_remote
 from corpora.report.html import write_report
@@ -61,7 +61,7 @@ def audit_corpus(
         found, showable = profile(opened, pieces)
     summary = summarise(opened.manifest, tokens)
     if opened.holds_withdrawn_text:
-        summary.notes.append("It holds text that has been withdrawn since. Build it again.")
+        summary.notes.append(WITHDRAWN)
     with suppress(OSError, Unreachable):
         if page := write_report(opened, checks, summary, found, showable):
             report = opened.keep(page) if is_remote(corpus) else page

@@ -9,6 +9,14 @@ from corpora.recipe.designs import section_key
 from corpora.store.manifest import Manifest
 
 NO_SECTION = "(none)"
+WITHDRAWN = "It holds text that has been withdrawn since. Build it again."
+_FEW_PASSED = 0.2
+_REMEDIES = {
+    "language": "Check `language`.",
+    "low_confidence": "Give the source a `section`, or lower `classifier.min_confidence`.",
+    "no_section": "Give its `section` an `otherwise`.",
+    "unknown_section": "Give it a `section` of the design.",
+}
 
 
 @dataclass
@@ -76,8 +84,29 @@ def summarise(
     )
 
 
-def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
+def lost_sources(manifest: Manifest) -> list[str]:
+    """A sentence for each source of which the filters leave little or nothing."""
     notes = []
+    for name in manifest.sources:
+        own = [t for t in manifest.counts if t.source == name and t.reason != "where"]
+        reasons, sizes = Counter[str](), Counter[str]()
+        for tally in (tally for tally in own if tally.outcome == "rejected"):
+            reasons[tally.reason or ""] += tally.documents
+            sizes[tally.reason or ""] += tally.bytes
+        if sizes.total() > (1 - _FEW_PASSED) * sum(tally.bytes for tally in own):
+            reason, count = reasons.most_common(1)[0]
+            is_rule = reason.startswith(("min_", "max_"))
+            remedy = _REMEDIES.get(reason, "Check its `kind` and `filters`." * is_rule)
+            read = sum(tally.documents for tally in own)
+            notes.append(
+                f"{name}: {reasons.total():,} of {read:,} documents were rejected, {count:,} as "
+                f"{reason}. {remedy}".strip()
+            )
+    return notes
+
+
+def _notes(manifest: Manifest, rows: list[SectionSummary]) -> list[str]:
+    notes = lost_sources(manifest)
     for name, source in manifest.sources.items():
         own = [tally for tally in manifest.counts if tally.source == name]
         unreadable = Counter[str | None]()

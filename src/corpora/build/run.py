@@ -45,8 +45,8 @@ from corpora.sections.examples import require_labelled_text
 from corpora.store.bucket import Bucket
 from corpora.store.catalog import Catalog
 from corpora.store.corpus import Corpus
-from corpora.store.folder import PENDING, CorpusFolder, local_home
-from corpora.store.manifest import MANIFEST, Loss, Manifest, TokenizerRecord
+from corpora.store.folder import CorpusFolder, local_home
+from corpora.store.manifest import MANIFEST, PENDING, Loss, Manifest, TokenizerRecord
 from corpora.tokens.count import TokenCounter
 from corpora.tokens.tokenizer import SavedTokenizer, load_tokenizer, train_tokenizer
 
@@ -255,7 +255,7 @@ def _what_was_lost(catalog: Catalog, decisions: Array) -> str:
             reasons[entry["values"]] += entry["counts"]
     for fate, number in enumerate(np.bincount(decisions["fate"]).tolist()):
         outcome, reason = VERDICTS[Fate(fate)]
-        if number and fate != UNDECIDED:
+        if number and fate not in (UNDECIDED, Fate.NOT_IN_ARM):
             reasons[reason if reason and outcome != "duplicate" else outcome] += number
     text = ""
     if reasons:

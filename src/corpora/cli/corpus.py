@@ -18,6 +18,8 @@ from corpora.errors import CorporaError, without_secrets
 def init(folder: str, out: str | None, language: str | None, as_json: bool) -> None:
     """Look at a folder of sources, and write a commented recipe for it.
 
+    With under 24 MB of files, it also tries whether they can meet the design.
+
     \b
     Example:
       corpora init delivery/
@@ -25,7 +27,8 @@ def init(folder: str, out: str | None, language: str | None, as_json: bool) -> N
     """
     from corpora.cli import display
 
-    draft = corpora.init_recipe(folder, out, language=language)
+    with display.progress() as progress:
+        draft = corpora.init_recipe(folder, out, language=language, progress=progress)
     if as_json:
         display.print_json(draft)
         return
@@ -33,7 +36,8 @@ def init(folder: str, out: str | None, language: str | None, as_json: bool) -> N
     display.print_table(["source", "section", "kind", "files"], rows, labels=3)
     click.echo("\n".join(["", *draft.notes]))
     click.echo(
-        f"Wrote {draft.path}. Read it, then run: corpora build {draft.path} --out out/corpus"
+        f"Wrote {draft.path}. Read it, then run:\n  corpora plan {draft.path}\n"
+        f"  corpora build {draft.path} --out out/corpus"
     )
 
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from corpora.provenance.explain import Explanation
     from corpora.provenance.withdraw import Withdrawal
 
-_id = click.option("--id", help="The document's id, or the one that it had in its input.")
 _url = click.option("--url", help="Its URL.")
 _text = click.option("--text", metavar="FILE", help="A file with its text, or a passage of it.")
 _CAUSES = 40
@@ -29,7 +28,9 @@ def _read(file: str | None) -> str | None:
 
 @click.command()
 @click.argument("corpus", metavar="DIR")
-@_id
+@click.option(
+    "--id", help="The document's id, the one that it had in its input, or its file's name."
+)
 @_url
 @_text
 @as_json
@@ -57,7 +58,7 @@ def explain(corpus: str, id: str | None, url: str | None, text: str | None, as_j
 
 @click.command()
 @click.argument("recipe")
-@_id
+@click.option("--id", help="The document's id, or the one that it had in its input.")
 @_url
 @click.option("--domain", help="A domain, with its subdomains.")
 @click.option("--isbn", help="A book's ISBN.")
@@ -175,8 +176,8 @@ def _print_withdrawal(result: "Withdrawal", dry_run: bool) -> None:
     for holder in result.corpora:
         remedy = "Export it anew" if holder.is_export else "Build it again"
         click.echo(
-            f"{holder.path} has {holder.documents:,} such documents and {holder.quoting:,} that "
-            f"quote them; {holder.selected:,} are selected. {remedy} to take them out."
+            f"{holder.path} has such documents: {holder.documents:,}, and {holder.quoting:,} "
+            f"quoting them; {holder.selected:,} selected. {remedy} to take them out."
         )
     for note in result.notes:
         click.echo(note)
@@ -206,6 +207,12 @@ def _print_difference(result: "Difference") -> None:
         ]
         print_table([title, "documents", "", "tokens", "", "before", "after"], rows)
         click.echo()
+    if any(
+        c.tokens_before + c.gained_tokens - c.lost_tokens != c.tokens_after for c in result.sections
+    ):
+        click.echo(
+            "The rest of the change is in documents that both have, whose tokens or repeats differ."
+        )
     for title, fates in (
         ("The lost are now", result.lost_as),
         ("The gained were", result.gained_from),

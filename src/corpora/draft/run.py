@@ -16,6 +16,7 @@ from corpora.columns import TEXT
 from corpora.disk import write_whole
 from corpora.draft.sources import Found, find_sources
 from corpora.errors import CorporaError, InputError, listing
+from corpora.progress import Progress
 from corpora.read.files import find_files
 from corpora.recipe.designs import shipped_designs
 from corpora.recipe.model import Recipe
@@ -65,6 +66,7 @@ def init_recipe(
     out: str | os.PathLike[str] | None = None,
     *,
     language: str | None = None,
+    progress: Progress | None = None,
 ) -> Draft:
     """Write a recipe for the files in `folder`; by default as recipe.yaml in it.
 
@@ -94,7 +96,7 @@ def init_recipe(
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, text())
-        if design != "natural" and size < _TRIAL_BYTES and (failure := _trial(path)):
+        if design != "natural" and size < _TRIAL_BYTES and (failure := _trial(path, progress)):
             notes.append(f"The folders fit `design: {design}`, but the text does not: {failure}")
             design = "natural"
             write_whole(path, text())
@@ -142,10 +144,10 @@ def _design(sources: list[Found]) -> str:
     return max(fitting, key=lambda name: len(shipped_designs()[name]), default="natural")
 
 
-def _trial(recipe: Path) -> str | None:
+def _trial(recipe: Path, progress: Progress | None) -> str | None:
     try:
         with TemporaryDirectory() as folder:
-            build_corpus(recipe, folder)
+            build_corpus(recipe, folder, progress=progress)
     except CorporaError as error:
         return str(error).splitlines()[0].partition(". ")[0]
     return None

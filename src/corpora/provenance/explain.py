@@ -15,7 +15,7 @@ from corpora.provenance.decisions import Decision, decisions
 from corpora.read.domains import plain_url
 from corpora.store.corpus import Corpus
 
-MAX_SHOWN = 20
+MAX_SHOWN, _MAX_OF_A_FILE = 20, 100_000
 _PLACE = ("id", "source", "source_file", "source_row", "url", "outcome", "detail")
 _DESCRIBING = ("title", "author", "date", "isbn")
 
@@ -52,7 +52,7 @@ def explain_document(
     url: str | None = None,
     text: str | None = None,
 ) -> Explained:
-    """Find documents by one of: their id or the input's own, their URL, or a passage of them."""
+    """Find documents by one of: an id (ours, the input's, or a file's name), a URL or a passage."""
     if sum(value is not None for value in (id, url, text)) != 1:
         raise InputError("Give one of --id, --url and --text.")
     opened, shares, notes = Corpus(corpus), dict[str, float](), []
@@ -60,7 +60,8 @@ def explain_document(
         # The kernels load while the ledger is read.
         thread.submit(lambda: import_module("corpora.clean.measure").word_hashes(""))
         if text is None:
-            rows = by_id(opened, id) if id is not None else _by_url(opened, url or "")
+            rows = _by_id(opened, id) if id is not None else _by_url(opened, url or "")
+            notes = [] if len(rows) else ["A file's name as --id, or --text, may find it."]
         else:
             rows, shares = _by_passage(opened, text)
             notes = [] if len(rows) else [_not_found(opened)]
@@ -76,11 +77,14 @@ def explain_document(
     return Explained(len(rows), documents, notes)
 
 
-def by_id(corpus: Corpus, name: str) -> pl.DataFrame:
-    """The row with this id, or else those that had it in their input."""
+def _by_id(corpus: Corpus, name: str) -> pl.DataFrame:
+    """The row with this id, or else those that had it in their input, or are of this file."""
     is_ours = re.fullmatch("[0-9a-f]{32}", name.strip().lower())
     rows = corpus.ledger_rows("id", [name.strip().lower()] if is_ours else [])
-    return rows if len(rows) else corpus.ledger_rows("source_id", [name.strip()])
+    if len(rows) or len(rows := corpus.ledger_rows("source_id", [name.strip()])):
+        return rows
+    in_file = ("/" + pl.col("source_file")).str.ends_with(f"/{name.strip()}")
+    return corpus.ledger().filter(in_file).head(_MAX_OF_A_FILE).collect(engine="streaming")
 
 
 def _by_url(corpus: Corpus, url: str) -> pl.DataFrame:

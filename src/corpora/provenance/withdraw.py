@@ -35,7 +35,7 @@ from corpora.provenance.texts import MIN_WORDS, as_stored, over_texts
 from corpora.read.domains import is_public_suffix, listed_domain, names_a_page
 from corpora.recipe.model import Recipe, as_recipe
 from corpora.store.corpus import Corpus
-from corpora.store.folder import PENDING
+from corpora.store.manifest import PENDING
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import jinja2
 from corpora.audit.checks import Check
 from corpora.audit.makeup import TOP
 from corpora.audit.profile import Profile, Showable
-from corpora.audit.summary import NO_SECTION, Summary
+from corpora.audit.summary import NO_SECTION, WITHDRAWN, Summary, lost_sources
 from corpora.disk import write_whole
 from corpora.provenance.decisions import MEANINGS
 from corpora.report import charts
@@ -62,6 +62,7 @@ def write_report(
             manifest=corpus.manifest,
             checks=checks,
             summary=summary,
+            warnings=[WITHDRAWN] * corpus.holds_withdrawn_text + lost_sources(corpus.manifest),
             sections=sections,
             colours=colours,
             flow=charts.flow(corpus.manifest, colours),

@@ -13,8 +13,7 @@ from corpora.columns import DOCUMENT, LEDGER
 from corpora.errors import CorporaError, without_secrets
 from corpora.remote import is_remote
 from corpora.store.bucket import Bucket
-from corpora.store.folder import PENDING
-from corpora.store.manifest import MANIFEST, read_manifest
+from corpora.store.manifest import MANIFEST, PENDING, read_manifest
 
 # What reading a damaged file can raise.
 DAMAGE = (OSError, ValueError, IndexError, KeyError, pa.ArrowException, pl.exceptions.PolarsError)

@@ -13,14 +13,12 @@ from typing import Any
 from corpora.disk import checksum, locked, require_free, stamp, write_whole
 from corpora.errors import InputError, without_secrets
 from corpora.remote import is_remote
-from corpora.store.manifest import MANIFEST, Manifest, is_manifest, read_manifest
+from corpora.store.manifest import MANIFEST, PENDING, Manifest, is_manifest, read_manifest
 
 SHARD_FOLDERS = ("data", "heldout", "ledger", "tokens", "heldout_tokens")
 REPORT, CARD, CONTENT = PAGES = ("report.html", "README.md", "training-content.md")
 # Every page that we write has this in it. One that lacks it is someone's own.
 PAGE_MARK = "<!-- Written by corpora. Remove this line to keep your changes. -->"
-# It stands in a corpus from a withdrawal of its text until the next build.
-PENDING = ".withdrawal-pending"
 _PUBLISHED = (*SHARD_FOLDERS, "tokenizer.json", *PAGES)
 _SHARD_NAME = re.compile(r"\d{5,}\.(parquet|ds|ds\.index|ds\.metadata|ds\.repeats)")
 

@@ -11,6 +11,8 @@ from corpora.disk import checksum
 from corpora.errors import InputError
 
 MANIFEST = "manifest.json"
+# It stands in a corpus from a withdrawal of its text until the next build.
+PENDING = ".withdrawal-pending"
 FORMAT, FORMAT_VERSION = "corpora-corpus", 1
 
 

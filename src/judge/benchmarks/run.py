@@ -16,11 +16,12 @@ from typing import Any
 from unittest.mock import patch
 
 from corpora.engine.fingerprint import fingerprint
+from corpora.errors import InputError
 from corpora.progress import Progress
 from corpora.tables import replaceable, write_table
 from judge.benchmarks.tasks import Benchmark, find_benchmarks
 from judge.cache import Cache
-from judge.models import Model, find_models
+from judge.models import Model, common_language, find_models
 
 _ACCURACIES = ("acc", "acc_norm")
 _LM_EVAL_SEED = 1234
@@ -48,27 +49,34 @@ class Score:
 
 def evaluate_models(
     models: Sequence[str | os.PathLike[str] | Model],
-    tasks: Sequence[str] = ("ita-bench",),
+    tasks: Sequence[str] = (),
     out: str | Path | None = None,
     *,
     limit: int | None = None,
     batch_size: int = 16,
     dtype: str = "auto",
-    language: str = "it",
+    language: str | None = None,
     folder: Path = Path(),
     progress: Progress | None = None,
 ) -> list[Score]:
     """Score each model on each task. With `out`, they are written there and a rerun resumes.
 
     `limit` takes each task's first questions. `language` is that of local files of questions,
-    which are looked for in `folder`. Raises `InputError`, or `CorporaError` if a task fails.
+    which are looked for in `folder`; by default the models'. Italian ones get ITA-Bench if no
+    task is named. Raises `InputError`, or `CorporaError` if a task fails.
     """
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     path, progress = (
         replaceable(out, ("model", "task", "metric"))[0] if out else None,
         progress or Progress(),
     )
-    found, benchmarks = find_models(models), find_benchmarks(tasks, language, folder)
+    found = find_models(models)
+    language = language or common_language(found)
+    if not tasks and language != "it":
+        raise InputError(
+            f"There are no default benchmarks in '{language}'. Name some with --tasks."
+        )
+    benchmarks = find_benchmarks(tasks or ["ita-bench"], language, folder)
     cache, settings = Cache.beside(path), (metadata.version("lm_eval"), limit, dtype)
     loaded: dict[str, Any] = {}
     scores = []

@@ -16,9 +16,8 @@ models = click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--tasks",
     multiple=True,
-    default=["ita-bench"],
-    show_default=True,
-    help="ita-bench, lm-eval's tasks, task folders or files of questions, separated by commas.",
+    help="ita-bench, lm-eval's tasks, task folders or files of questions, separated by commas.  "
+    "[default for Italian: ita-bench]",
 )
 @click.option("--out", metavar="FILE", help="A table of the scores. With it, a rerun resumes.")
 @click.option("--limit", type=click.IntRange(1), help="Only each task's first questions.")
@@ -29,7 +28,7 @@ models = click.argument("models", metavar="MODEL...", nargs=-1, required=True)
     default="auto",
     show_default=True,
 )
-@click.option("--language", default="it", show_default=True, help="Of local files of questions.")
+@click.option("--language", help="Of local files of questions.  [default: the models', or it]")
 @slurm_file
 @as_json
 @needs("judge")
@@ -53,14 +52,13 @@ def evaluate(
         return submit_from_file(slurm, out, as_json)
     from corpora.cli import display
     from corpora.tables import WRITTEN_ENDINGS
+    from judge.models import common_language, find_models
     from judge.report import tables
 
     names = [name.strip() for given in tasks for name in given.split(",") if name.strip()]
-    origin = click.get_current_context().get_parameter_source("language")
-    if origin is click.core.ParameterSource.DEFAULT and any(
-        n.endswith(WRITTEN_ENDINGS) for n in names
-    ):
-        click.echo("Local questions are asked in Italian; --language changes that.", err=True)
+    if not options["language"] and any(name.endswith(WRITTEN_ENDINGS) for name in names):
+        language = common_language(find_models(models))
+        click.echo(f"Local questions are asked in '{language}'; --language changes that.", err=True)
     with display.progress() as progress:
         scores = judge.evaluate_models(models, names, out, progress=progress, **options)
     rows = [score.row() for score in scores]
@@ -70,7 +68,11 @@ def evaluate(
 @click.command()
 @models
 @click.option("--out", required=True, metavar="FILE", help="The table of texts. A rerun resumes.")
-@click.option("--prompts", metavar="SET", help="paper, wide, paper-en or a file.  [default: paper]")
+@click.option(
+    "--prompts",
+    metavar="SET",
+    help="paper, wide, paper-en, wide-en or a file.  [default: the paper's]",
+)
 @click.option("--samples", type=int, help="Texts for each task.  [default: the set's own]")
 @click.option("--max-tokens", type=int, help="The longest text.  [default: 256]")
 @click.option("--temperature", type=float, help="[default: 0.8]")
@@ -100,4 +102,4 @@ def generate(
         texts = judge.generate_texts(models, out, settings, progress=progress)
     if as_json:
         return display.print_json({"path": out, "texts": len(texts)})
-    return click.echo(f"Wrote {len(texts):,} texts to {out}.")
+    return click.echo(f"Wrote {len(texts):,} texts to {out}, on prompts in '{texts[0].language}'.")

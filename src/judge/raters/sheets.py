@@ -76,7 +76,8 @@ def import_sheets(
         raise InputError(
             f"{key} is not a key as `sheet export` wrote it. Name the .key.jsonl file."
         )
-    texts = {row.text("code"): row.values for row in entries}
+    # The key is shuffled, and the models' order decides the sign of their differences.
+    texts = {row.text("code"): row.values for row in sorted(entries, key=lambda r: r.text("model"))}
     criteria = list(entries[0].values["criteria"])
     ratings, files = [], dict[str, Path]()
     for given in map(str, sheets):

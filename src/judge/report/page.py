@@ -50,7 +50,10 @@ def write_report(
         parts["Corpora and training"] = [tables.corpora(findings.arms), facts]
     if metrics:
         curves = {arm: list(map(_curve, seeds)) for arm, seeds in metrics.items()}
-        caption = "A line for each seed: the plain mean over sections, on held-out text."
+        caption = (
+            "A line for each seed: the plain mean over sections, where the tables weigh them. "
+            "The last point is of all held-out text, and the others of a sample."
+        )
         parts["Learning curves"] = [
             plots.learning_curves(curves),
             tables.Table("", [], [], caption),

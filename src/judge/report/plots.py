@@ -61,6 +61,8 @@ def bits_differences(rows: Sequence[BitsRow]) -> str:
         panel.axvline(0, color="black", linewidth=0.8)
         panel.set_title(_literal(f"{first} − {other}"))
         panel.set_xlabel(_literal(f"bits per byte; left of zero, {first} is better"), fontsize=9)
+    if len(others) > 1:
+        figure.supxlabel("Each panel has its own scale.", fontsize=9)
     return _finished(figure)
 
 

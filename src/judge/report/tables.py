@@ -76,11 +76,14 @@ def benchmarks(scores: Sequence[dict[str, Any]]) -> Table:
 
 def benchmark_differences(contrasts: Sequence["Contrast"], first: str) -> Table:
     others = _distinct(contrast.other for contrast in contrasts)
-    found = {(c.task, c.other): _span(c.difference, "+.3f") for c in contrasts}
+    found = {(c.task, c.other): _span(c.difference.in_percent(), "+.1f") for c in contrasts}
     rows = [[t, *(found[t, o] for o in others)] for t in _distinct(c.task for c in contrasts)]
     note = f"Above zero, {first} is better. 95% intervals over questions and seeds; {_STAR}."
     return Table(
-        "Differences in accuracy", ["task", *(f"{first} − {o}" for o in others)], rows, note
+        "Differences in accuracy, in points",
+        ["task", *(f"{first} − {o}" for o in others)],
+        rows,
+        note,
     )
 
 
@@ -232,7 +235,10 @@ def bits(rows: Sequence["BitsRow"]) -> list[Table]:
         [row.part, f"{row.documents:,}", *(_span(row.bits_per_byte.get(m), ".3f") for m in models)]
         for row in rows
     ]
-    gaps = [[row.part, *(_span(row.differences.get(m), "+.3f") for m in others)] for row in rows]
+    digits = max((found.decimals(3) for found in rows[0].differences.values()), default=3)
+    gaps = [
+        [row.part, *(_span(row.differences.get(m), f"+.{digits}f") for m in others)] for row in rows
+    ]
     note = f"Below zero, {first} is better; {_STAR} within the row."
     return [
         Table(

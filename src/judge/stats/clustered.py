@@ -7,7 +7,7 @@ contain, with Satterthwaite's degrees of freedom. With one seed it is the paired
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,17 @@ class Estimate:
     @property
     def significant(self) -> bool:
         return self.p_holm is not None and self.p_holm < SIGNIFICANCE
+
+    def decimals(self, least: int) -> int:
+        """Enough to show two digits of the largest of its figures, up to three more."""
+        largest = max(abs(x) for x in (self.value, self.low, self.high) if x is not None)
+        return next(
+            (n for n in range(least, least + 3) if not 0 < largest < 10 ** (1 - n)), least + 3
+        )
+
+    def in_percent(self) -> "Estimate":
+        low, high = (end and 100 * end for end in (self.low, self.high))
+        return replace(self, value=100 * self.value, low=low, high=high)
 
 
 def estimate(first: Matrix, second: Matrix | None = None) -> Estimate:

@@ -63,6 +63,7 @@ def benchmark_contrasts(scores: Sequence[Score], first: str) -> list[Contrast]:
 
 
 def _interval(found: Estimate, digits: int) -> str:
+    digits = found.decimals(digits)
     bounds = (
         "no interval"
         if found.low is None
@@ -122,8 +123,12 @@ def _on_bits(findings: Findings, first: str, other: str) -> tuple[set[int], str]
 
 def _on_benchmarks(findings: Findings, other: str) -> tuple[set[int], str]:
     own = [contrast for contrast in findings.benchmark_contrasts if contrast.other == other]
-    clear = [f"{c.task} {_interval(c.difference, 3)}" for c in own if c.difference.significant]
-    text = f"accuracy differs on {'; '.join(clear)}." if clear else f"{NO_DIFFERENCE}."
+    clear = [
+        f"{c.task} {_interval(c.difference.in_percent(), 1)}"
+        for c in own
+        if c.difference.significant
+    ]
+    text = f"accuracy, in points, differs on {'; '.join(clear)}." if clear else f"{NO_DIFFERENCE}."
     return {_sign(c.difference) for c in own}, text if own else "not measured."
 
 

@@ -25,7 +25,7 @@ from judge.study.arms import build_arms
 from judge.study.findings import Findings, benchmark_contrasts, conclude
 from judge.study.settings import Study
 from judge.writing.generate import generate_texts
-from judge.writing.prompts import load_prompts
+from judge.writing.prompts import DEFAULT_SETS, load_prompts
 from judge.writing.texts import Text
 from train.folder import Metrics, RunFolder
 from train.hardware import Hardware
@@ -83,9 +83,10 @@ class _Work:
         self._first = next(iter(study.arms))
         self._corpus = path / "corpora" / self._first
         self._language = self._recipes[self._first].language.code.partition("-")[0]
-        if self._language == "en" and "prompts" not in study.generation.model_fields_set:
-            english = study.generation.model_copy(update={"prompts": "paper-en"})
-            self._study = study.model_copy(update={"generation": english})
+        # Texts that no judge is to rate are not worth asking the user for prompts.
+        self._writes = bool(
+            study.generation.prompts or study.judges or self._language in DEFAULT_SETS
+        )
         self._models: list[Model] = []
         self._texts: list[Text] = []
         self._curves: dict[str, list[list[Metrics]]] = {}
@@ -95,20 +96,8 @@ class _Work:
         """What would otherwise fail only after days of training."""
         study = self._study
         lay_out(self._run, Hardware.here(self._nodes or 1))
-        prompts = load_prompts(study.generation.prompts, study.folder)
-        if (
-            prompts.language != self._language
-            and "prompts" not in study.generation.model_fields_set
-        ):
-            raise InputError(
-                f"{study.origin}: the default prompts are Italian, and the corpus is not. Set "
-                "generation.prompts to paper-en, or to a file of your own."
-            )
-        if study.generation.max_tokens >= self._run.model.context:
-            raise InputError(
-                f"{study.origin}: generation.max_tokens is over the model's context. Lower it."
-            )
-        load_rubrics(study.rubrics, prompts.language, study.folder)
+        if self._writes:
+            self._check_writing()
         require_distinct(study.judges)
         if "heldout" in steps:
             self._references = [Model.find(name, study.folder) for name in study.references]
@@ -119,6 +108,19 @@ class _Work:
             if not judge.url or judge.key_variable:  # A local server may be started later.
                 with closing(open_rater(judge, study.folder)):
                     pass
+
+    def _check_writing(self) -> None:
+        study = self._study
+        prompts = load_prompts(study.generation.prompts, study.folder, self._language)
+        if prompts.language != self._language:
+            self.findings.cautions.append(
+                f"The prompts are in '{prompts.language}', and the corpus is in '{self._language}'."
+            )
+        if study.generation.max_tokens >= self._run.model.context:
+            raise InputError(
+                f"{study.origin}: generation.max_tokens is over the model's context. Lower it."
+            )
+        load_rubrics(study.rubrics, prompts.language, study.folder)
 
     def build(self) -> None:
         built = build_arms(self._recipes, self._path / "corpora", self._workers, self._progress)
@@ -185,10 +187,15 @@ class _Work:
             self.findings.benchmark_contrasts = benchmark_contrasts(scores, self._first)
 
     def generate(self) -> None:
+        if not self._writes:
+            return
+        settings = self._study.generation
         self._texts = generate_texts(
             [*self._models, *self._references],
             self._path / "texts.jsonl",
-            self._study.generation,
+            settings.model_copy(
+                update={"prompts": settings.prompts or DEFAULT_SETS[self._language]}
+            ),
             folder=self._study.folder,
             progress=self._progress,
         )

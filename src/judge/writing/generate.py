@@ -14,7 +14,7 @@ from corpora.errors import CorporaError, InputError
 from corpora.progress import Progress
 from corpora.tables import replaceable, write_table
 from judge.cache import Cache
-from judge.models import Model, context_length, find_models, opening_ids
+from judge.models import Model, common_language, context_length, find_models, opening_ids
 from judge.writing.prompts import Generation, Prompt, load_prompts
 from judge.writing.texts import COLUMNS, Text
 
@@ -32,9 +32,10 @@ def generate_texts(
     A file of prompts is looked for in `folder`. Raises `InputError`.
     """
     settings, progress = settings or Generation(), progress or Progress()
-    chosen, path = load_prompts(settings.prompts, folder), replaceable(out, COLUMNS)[0]
+    path, found = replaceable(out, COLUMNS)[0], find_models(models)
+    chosen = load_prompts(settings.prompts, folder, common_language(found))
     wanted = [(p, n) for p in chosen.prompts for n in range(settings.samples or chosen.samples)]
-    found, cache, texts = find_models(models), Cache.beside(path), []
+    cache, texts = Cache.beside(path), []
     sampling = settings.model_dump(include={"max_tokens", "temperature", "top_p"})
     for model in found:
         seeds = [fingerprint(settings.seed, model.seed, prompt.task, n) for prompt, n in wanted]

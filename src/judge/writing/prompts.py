@@ -10,6 +10,7 @@ from corpora.errors import InputError, suggestion
 from corpora.settings import Count, Settings, SettingsFile
 
 SHIPPED = Path(__file__).with_name("prompts")
+DEFAULT_SETS = {"it": "paper", "en": "paper-en"}
 
 
 class Prompt(Settings):
@@ -45,8 +46,8 @@ class PromptSet(SettingsFile):
 class Generation(Settings):
     """What the models write, and how it is sampled."""
 
-    prompts: str = "paper"
-    """A shipped set (`paper`, `wide`, `paper-en`), or a YAML file."""
+    prompts: str | None = None
+    """`paper`, `wide`, `paper-en`, `wide-en` or a YAML file; if absent, by the models' language."""
     samples: Count | None = Field(default=None, le=100_000)
     """Texts for each task; the set's own number if absent."""
     max_tokens: Count = 256
@@ -61,7 +62,13 @@ class Generation(Settings):
     """Texts written at once. It changes results only by rounding."""
 
 
-def load_prompts(name: str, folder: Path) -> PromptSet:
+def load_prompts(name: str | None, folder: Path, language: str = "it") -> PromptSet:
+    """Without a name, the paper's tasks in `language`."""
+    if not (name := name or DEFAULT_SETS.get(language)):
+        raise InputError(
+            f"prompts: no set in '{language}' is shipped. Name a file of your own; "
+            f"{SHIPPED / 'paper-en.yaml'} shows its form."
+        )
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
     if name.lower() in shipped:
         return PromptSet.load(shipped[name.lower()])

@@ -1,0 +1,64 @@
+# Sixty tasks in English, ten for each of six kinds of text. Model-written.
+language: en
+samples: 5
+prompts:
+  - {task: election, section: press, description: "A news report on a local election.", opening: "Council race goes to a recount\nFewer than fifty votes separate the two leading candidates."}
+  - {task: strike, section: press, description: "A news report on a transport strike.", opening: "No trains for twenty-four hours\nThe unions have confirmed that Friday's strike will go ahead."}
+  - {task: match, section: press, description: "A report of a football match.", opening: "Late comeback stuns the league leaders\nThe winning goal came two minutes from the final whistle."}
+  - {task: prices, section: press, description: "A business article on rising prices.", opening: "The weekly shop costs more again\nFood prices rose in March for the third month running."}
+  - {task: robbery, section: press, description: "A news report on a robbery.", opening: "Two men sought after post office raid\nThe robbers walked in shortly after opening time."}
+  - {task: schools, section: press, description: "An editorial about schools.", opening: "The classrooms we choose not to see\nEvery September brings the same promises."}
+  - {task: interview, section: press, description: "An interview with a novelist.", opening: "“I write to find out where I come from”\nWe meet the novelist in her kitchen, a mile from the sea."}
+  - {task: summit, section: press, description: "A foreign news report on a summit.", opening: "Leaders reach energy deal overnight\nAfter ten hours of talks, the heads of government agreed on a text."}
+  - {task: exhibition, section: press, description: "An article on the opening of an exhibition.", opening: "A hundred Dutch masters come to town\nThe exhibition opens on Saturday after three years of preparation."}
+  - {task: hospital, section: press, description: "A news report on a hospital's waiting times.", opening: "Patients wait a year for routine surgery\nFigures released yesterday show the longest list on record."}
+  - {task: fable, section: fiction, description: "A fable with animals.", opening: "The Crow and the Well\nOne dry summer, an old crow came upon a well with no bucket."}
+  - {task: mystery, section: fiction, description: "The start of a detective story.", opening: "The inspector reached the house a little after dawn, and found the door locked from the inside."}
+  - {task: homecoming, section: fiction, description: "A story about a return home.", opening: "She had not seen the village for twenty years, and the bus left her a mile short of it."}
+  - {task: voyage, section: fiction, description: "A science fiction story.", opening: "On the ninth year of the voyage, the ship woke only one of its passengers."}
+  - {task: ghost, section: fiction, description: "A ghost story.", opening: "Nobody had lived on the top floor since the war, yet every night we heard the chair being moved."}
+  - {task: courtship, section: fiction, description: "A love story.", opening: "They met in a queue at the passport office, and neither of them went abroad that year."}
+  - {task: siege, section: fiction, description: "A historical story set in a besieged town.", opening: "By the winter of 1644 the town had eaten its horses, and the governor still refused to talk."}
+  - {task: childhood, section: fiction, description: "A story told by a child.", opening: "The summer I turned nine, my father bought a boat that he did not know how to sail."}
+  - {task: quarrel, section: fiction, description: "A scene of dialogue between two brothers.", opening: "“You sold it,” said Tom. “You sold it, and you never even rang me.”"}
+  - {task: storm, section: fiction, description: "An adventure story at sea.", opening: "The glass had been falling since noon, and at dusk the captain ordered the hatches shut."}
+  - {task: biology, section: academic, description: "The abstract of a paper in biology.", opening: "Pollinator decline in upland meadows\nAbstract. We surveyed wild bees at forty sites over six summers."}
+  - {task: history, section: academic, description: "An essay on medieval trade.", opening: "Wool and credit in the fourteenth century\nThe account books of merchants show how far trust could travel."}
+  - {task: medicine, section: academic, description: "A clinical case report.", opening: "Case report. A 58-year-old woman presented with chest pain of three hours' duration."}
+  - {task: physics, section: academic, description: "A textbook passage on heat.", opening: "The second law of thermodynamics\nHeat does not flow of its own accord from a colder body to a warmer one."}
+  - {task: linguistics, section: academic, description: "A paper on language change.", opening: "The spread of a new quotative\nThis article traces one construction through three generations of speakers."}
+  - {task: economics, section: academic, description: "A paper on the minimum wage.", opening: "Minimum wages and youth employment\nWe compare neighbouring counties before and after a change in the law."}
+  - {task: philosophy, section: academic, description: "An essay on free will.", opening: "Could we have done otherwise?\nThe question seems simple until one asks what the word “could” means."}
+  - {task: computing, section: academic, description: "A passage on sorting algorithms.", opening: "Sorting by merging\nTwo sorted lists can be joined into one in time proportional to their length."}
+  - {task: geology, section: academic, description: "A passage on glaciers.", opening: "How glaciers shape valleys\nIce moves slowly, but it carries with it the tools of its own work."}
+  - {task: criticism, section: academic, description: "An essay in literary criticism.", opening: "The unreliable narrator in the Victorian novel\nReaders have long noticed what these storytellers leave out."}
+  - {task: judgment, section: legal, description: "A court's judgment on an appeal.", opening: "Judgment\n1. The appellant challenges the decision of the lower court on three grounds."}
+  - {task: statute, section: legal, description: "The first sections of a statute on waste.", opening: "An Act to make provision about household waste.\n1. Duty to collect\n(1) Each local authority must"}
+  - {task: lease, section: legal, description: "A residential lease.", opening: "Tenancy agreement\nThis agreement is made between the Landlord and the Tenant named below."}
+  - {task: tender, section: legal, description: "A public notice of tender.", opening: "Invitation to tender\nThe council invites bids for the maintenance of its public parks."}
+  - {task: will, section: legal, description: "A last will.", opening: "Last will and testament\nI revoke all earlier wills, and declare this to be my last."}
+  - {task: bylaws, section: legal, description: "The rules of an association.", opening: "Article 1. Name and purpose\nThe association is a non-profit body open to all residents."}
+  - {task: privacy, section: legal, description: "A privacy notice.", opening: "Privacy notice\nThis notice explains what personal data we collect and why."}
+  - {task: minutes, section: legal, description: "The minutes of a council meeting.", opening: "Minutes of the planning committee\nThe chair opened the meeting and noted that a quorum was present."}
+  - {task: employment, section: legal, description: "A contract of employment.", opening: "Contract of employment\n1. The Employee is engaged as an accounts clerk from the date below."}
+  - {task: order, section: legal, description: "A traffic order.", opening: "Temporary road closure order\nNotice is given that, because of works on the bridge,"}
+  - {task: travel, section: miscellanea, description: "The description of a walking trip.", opening: "Five days along the coast path\nWe set out on a grey Monday with too much in our packs."}
+  - {task: recipe, section: miscellanea, description: "A recipe for a soup.", opening: "Leek and potato soup\nThis takes half an hour, and needs only one pan."}
+  - {task: gardening, section: miscellanea, description: "Advice on pruning roses.", opening: "When to prune roses\nMost gardeners cut too little, and too late."}
+  - {task: biography, section: miscellanea, description: "A short biography of an engineer.", opening: "The woman who built the harbour\nShe was born above a ship chandler's shop, the youngest of six."}
+  - {task: sermon, section: miscellanea, description: "A sermon on forgiveness.", opening: "Dear friends, today's reading asks how many times we must forgive."}
+  - {task: repair, section: miscellanea, description: "A guide to mending a bicycle.", opening: "How to mend a puncture\nTurn the bicycle over, and take off the wheel."}
+  - {task: memoir, section: miscellanea, description: "A memoir of a first job.", opening: "My first job\nAt sixteen I was taken on at a bakery, where the day began at three."}
+  - {task: birds, section: miscellanea, description: "A passage from a guide to birds.", opening: "The kingfisher\nIt is more often heard than seen, and more often glimpsed than watched."}
+  - {task: chess, section: miscellanea, description: "An introduction to chess openings.", opening: "Your first ten moves\nA beginner needs three principles more than any list of variations."}
+  - {task: sleep, section: miscellanea, description: "Popular advice on sleeping well.", opening: "Seven ways to sleep better\nA good night begins in the morning."}
+  - {task: film, section: ephemera, description: "A short film review.", opening: "Review: The Long Way Round\nI went in expecting very little."}
+  - {task: product, section: ephemera, description: "A customer's review of a kettle.", opening: "Boils fast, but the lid sticks\nI have used this kettle every day for a month."}
+  - {task: complaint, section: ephemera, description: "A letter of complaint.", opening: "Dear Sir or Madam,\nI am writing about a parcel that was due three weeks ago."}
+  - {task: letting, section: ephemera, description: "An advertisement for a flat.", opening: "To let: bright two-bedroom flat\nFive minutes from the station, on a quiet street."}
+  - {task: vacancy, section: ephemera, description: "A job advertisement.", opening: "Wanted: an experienced cook\nOur family restaurant is growing, and we need another pair of hands."}
+  - {task: invitation, section: ephemera, description: "An invitation to a village fair.", opening: "Come to the summer fair!\nJoin us on the green this Sunday from ten o'clock."}
+  - {task: leaflet, section: ephemera, description: "A medicine's leaflet.", opening: "Read this leaflet before you take these tablets.\nWhat they are for"}
+  - {task: letter, section: ephemera, description: "A letter to a friend.", opening: "Dear Kate,\nI am sorry that it has taken me so long to answer."}
+  - {task: forum, section: ephemera, description: "A question on a forum.", opening: "Washing machine will not drain\nHello everyone, I hope that someone here can help."}
+  - {task: hotel, section: ephemera, description: "A guest's review of a hotel.", opening: "Lovely view, thin walls\nWe stayed for three nights at the end of May."}
