@@ -3,7 +3,8 @@
     python benchmarks/build_speed.py [--no-peer]
 
 Both sides get the same rules, fastText model and byte-level tokenizer. Start-up is the cost of
-the same command on 20 documents, and is subtracted. The peer takes about ten minutes.
+the same command on 20 documents, and is subtracted. The peer takes about ten minutes, and is
+paused once a minute for a run of ours; the headline compares those.
 """
 
 import json
@@ -11,6 +12,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import pyarrow as pa
 from italian import data_folder, recipe, records
@@ -51,54 +53,56 @@ def main(scratch):
             (path := scratch / "recipe.yaml").write_text(json.dumps(settings))
             if api:
                 return [sys.executable, "-c", API, path, out]
-            return [
-                sys.executable,
-                "-m",
-                "corpora",
-                "build",
-                path,
-                "--out",
-                out,
-                "--workers",
-                workers,
-            ]
+            options = ["--out", out, "--workers", workers]
+            return [sys.executable, "-m", "corpora", "build", path, *options]
 
         return command
 
     def peer(data):
         script = Path(__file__).with_name("stock_datatrove.py")
-        return [peer_python(), script, "build", data, out, lid_model(), tokenizer]
+        shutil.rmtree(own := scratch / "peer", ignore_errors=True)
+        return [peer_python(), script, "build", data, own, lid_model(), tokenizer]
 
-    def median_cost(command, data, runs):
-        costs = []
-        for _ in range(runs):
-            shutil.rmtree(out, ignore_errors=True)
-            costs.append(cost(*command(data)))
-        return sorted(costs, key=lambda c: c.cpu)[len(costs) // 2]
+    def afresh(command, data):
+        shutil.rmtree(out, ignore_errors=True)
+        return cost(*command(data))
 
-    def row(name, command, data, runs=3):
-        start_up, whole = median_cost(command, tiny, 3), median_cost(command, data, runs)
-        rate = (text_mb(data) - text_mb(tiny)) / (whole.cpu - start_up.cpu)
+    def both(command, data):
+        return afresh(command, tiny), afresh(command, data)
+
+    def row(name, data, pairs):
+        """`pairs` holds the costs of start-up and of the whole, for each run."""
+        start_up, cpu = (fmean(pair[n].cpu for pair in pairs) for n in (0, 1))
+        wall, peak = fmean(pair[1].wall for pair in pairs), max(pair[1].peak_mb for pair in pairs)
+        size = text_mb(data)
+        rate = (size - text_mb(tiny)) / (cpu - start_up)
         print(
-            f"| {name} | {text_mb(data):.0f} | {start_up.cpu:.1f} | {whole.cpu:.1f} | "
-            f"{whole.wall:.1f} | {rate:.2f} | {whole.peak_mb:.0f} |",
+            f"| {name} | {size:.0f} | {len(pairs)} | {start_up:.1f} | {cpu:.1f} | {wall:.1f} | "
+            f"{rate:.2f} | {peak:.0f} |",
             flush=True,
         )
-        return rate, whole.peak_mb
+        return rate
 
-    print(f"{machine()}\n\n| run | MB | start-up s | CPU s | wall s | MB per CPU-s | peak MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    rate, peak = row("`corpora build`", ours(), italian)
-    row("`build_corpus()`", ours(api=True), italian)
-    row("two workers", ours(workers=2), italian)
-    row("`edited` rules, py3langid", ours("edited", "it"), italian)
-    crawl_rate, _ = row("`corpora build`, web pages", ours(), crawl)
-    print(f"\nPeak memory {peak:.0f} MB; the target is under {TARGET_PEAK_MB}.\n")
+    print(f"{machine()}; targets: {TARGET_RATIO} times the peer, under {TARGET_PEAK_MB} MB\n")
+    print("| run | MB | runs | start-up s | CPU s | wall s | MB per CPU-s | peak MB |")
     if "--no-peer" not in sys.argv:
-        peer_rate, _ = row("stock datatrove", peer, italian, runs=1)
-        peer_crawl_rate, _ = row("stock datatrove, web pages", peer, crawl, runs=1)
-        print(f"\n{rate / peer_rate:.0f} times the peer; the target is {TARGET_RATIO}.")
-        print(f"{crawl_rate / peer_crawl_rate:.0f} times on web pages.")
+        start_up, own = afresh(peer, tiny), [both(ours(), italian)]
+        whole = cost(*peer(italian), in_pauses=lambda: own.append(both(ours(), italian)))
+        ratio = row("`corpora build`", italian, own)
+        ratio /= row("stock datatrove", italian, [(start_up, whole)])
+        own, theirs = zip(
+            *((both(ours(), crawl), both(peer, crawl)) for _ in range(3)), strict=True
+        )
+        on_pages = row("`corpora build`, crawled pages", crawl, own)
+        on_pages /= row("stock datatrove, crawled pages", crawl, theirs)
+        print(f"{ratio:.0f} times the peer, and {on_pages:.0f} times on crawled pages.")
+    others = {
+        "`build_corpus()`": ours(api=True),
+        "two workers": ours(workers=2),
+        "`edited` rules, py3langid": ours("edited", "it"),
+    }
+    for name, command in others.items():
+        row(name, italian, [both(command, italian) for _ in range(3)])
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,15 +36,38 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
-def cost(*command):
-    """What a command and all its workers used."""
-    started = time.perf_counter()
-    run = subprocess.run([sys.executable, "-c", _METER, *map(str, command)], capture_output=True)
-    if run.returncode:
-        sys.exit(run.stderr.decode()[-3000:])
-    cpu, peak = map(float, run.stdout.split())
+def cost(*command, in_pauses=None):
+    """What a command and all its workers used.
+
+    With `in_pauses`, it is stopped once a minute for that call, so that the two meet the same
+    moods of a shared machine and neither disturbs the other.
+    """
+    started, paused = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as log:
+        meter = [sys.executable, "-c", _METER, *map(str, command)]
+        run = subprocess.Popen(meter, stdout=subprocess.PIPE, stderr=log, process_group=0)
+        try:
+            while not _ends_within(run, 60 if in_pauses else None):
+                paused -= time.perf_counter()
+                os.killpg(run.pid, signal.SIGSTOP)
+                in_pauses()
+                os.killpg(run.pid, signal.SIGCONT)
+                paused += time.perf_counter()
+        except BaseException:
+            os.killpg(run.pid, signal.SIGKILL)
+            raise
+        if run.returncode:
+            log.seek(0)
+            sys.exit(log.read().decode()[-3000:])
+    cpu, peak = map(float, run.communicate()[0].split())
     per_mb = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-    return Cost(cpu, time.perf_counter() - started, peak / per_mb)
+    return Cost(cpu, time.perf_counter() - started - paused, peak / per_mb)
+
+
+def _ends_within(process, seconds):
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
 
 
 @dataclass(frozen=True)
