@@ -56,8 +56,15 @@ def jobs(folder, sources):
     yield Job("withdraw --id", [id, recipe, "--dry-run"], withdraw)
     train = partial(corpora.train_sections, recipe, model)
     yield Job("sections train", [recipe, "--out", model], train, model)
-    evaluate = partial(corpora.evaluate_sections, model, recipe)
-    yield Job("sections evaluate", [model, recipe], evaluate)
+    # A source can be held out only if another teaches its section.
+    halves = [
+        source | {"name": f"{source['name']}-{n}", "where": f"length(text) % 2 = {n}"}
+        for source in sources
+        for n in (0, 1)
+    ]
+    (split := folder / "halves.yaml").write_text(json.dumps(settings | {"sources": halves}))
+    evaluate = partial(corpora.evaluate_sections, model, split)
+    yield Job("sections evaluate", [model, split], evaluate)
     sample = partial(corpora.sample_pages, web, sheet)
     yield Job("sections sample", [web, "--out", sheet], sample, sheet)
     shutil.copytree(out, copy)

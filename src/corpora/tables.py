@@ -23,6 +23,7 @@ HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
 _OPENING = r"'*\s*[=+\-@]|'*[\t\r]"
 _FORMULA, _GUARDED_FORMULA = re.compile(f"^(?={_OPENING})"), re.compile(f"^'(?={_OPENING})")
+_WHOLE = re.compile(r"(\d+)[.,]0{1,2}")
 Numbered = Iterable[tuple[int, Sequence[Any]]]
 
 
@@ -37,7 +38,7 @@ class Row:
         """A cell as trimmed text. 7, 7.0 and "7.0" are all "7"; an absent one is empty."""
         value = self.values.get(column)
         text = "" if value is None or value != value else str(value).strip()
-        return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)
+        return whole[1] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
 
     def required(self, column: str) -> str:
         if not (text := self.text(column)):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from samples import corpora, jsonl
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 import judge
 from judge.heldout import Document
 from judge.stats.agreement import krippendorff_alpha
-from judge.stats.clustered import estimate
+from judge.stats.clustered import Estimate, correct_together, estimate
 from judge.study import bits
 
 
@@ -48,6 +49,14 @@ def test_the_tables_equal_scipys(tmp_path):
         pytest.approx(expected),
         177,
     )
+
+
+def test_holms_correction_is_that_of_statsmodels():
+    chances = [0.04, 0.001, 0.6, 0.04, 0.011, 0.01, 0.9]
+    family = [Estimate(0, p=p) for p in (*chances, None)]
+    correct_together(family)
+    expected = [*multipletests(chances, method="holm")[1], None]
+    assert [member.p_holm for member in family] == pytest.approx(expected)
 
 
 def test_alpha_on_krippendorffs_own_example():

@@ -55,26 +55,29 @@ def explain_document(
     """Find documents by one of: an id (ours, the input's, or a file's name), a URL or a passage."""
     if sum(value is not None for value in (id, url, text)) != 1:
         raise InputError("Give one of --id, --url and --text.")
-    opened, shares, notes = Corpus(corpus), dict[str, float](), []
-    with opened.reading(), ThreadPoolExecutor(1) as thread:
-        # The kernels load while the ledger is read.
-        thread.submit(lambda: import_module("corpora.clean.measure").word_hashes(""))
-        if text is None:
-            rows = _by_id(opened, id) if id is not None else _by_url(opened, url or "")
-            notes = [] if len(rows) else ["A file's name as --id, or --text, may find it."]
-        else:
+    opened, shares = Corpus(corpus), dict[str, float]()
+    with opened.reading():
+        if text is not None:
             rows, shares = _by_passage(opened, text)
-            notes = [] if len(rows) else [_not_found(opened)]
-        shown = rows.head(MAX_SHOWN)
-        ids = shown["id"].to_list()
-        lost = opened.ledger_rows("duplicate_of", ids, [*_PLACE, "duplicate_of"])
-        survivors = opened.ledger_rows(
-            "id", shown["duplicate_of"].drop_nulls().to_list(), [*_PLACE, "shard"]
-        )
+        elif url is not None:
+            rows = _by_url(opened, url)
+        # The kernels load while the ledger is read. numba breaks if another thread starts it too.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(lambda: import_module("corpora.clean.measure").word_hashes(""))
+            if id is not None:
+                rows = _by_id(opened, id)
+            shown = rows.head(MAX_SHOWN)
+            lost = opened.ledger_rows(
+                "duplicate_of", shown["id"].to_list(), [*_PLACE, "duplicate_of"]
+            )
+            survivors = opened.ledger_rows(
+                "id", shown["duplicate_of"].drop_nulls().to_list(), [*_PLACE, "shard"]
+            )
         documents = [_story(opened, row, lost, survivors) for row in shown.to_dicts()]
     for document in documents:
         document.match = shares.get(document.ledger["id"])
-    return Explained(len(rows), documents, notes)
+    hint = "A file's name as --id, or --text, may find it." if text is None else _not_found(opened)
+    return Explained(len(rows), documents, [] if len(rows) else [hint])
 
 
 def _by_id(corpus: Corpus, name: str) -> pl.DataFrame:

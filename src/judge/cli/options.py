@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 _S = TypeVar("_S", bound="Settings")
 _EXTRAS = {
-    "stats": ("scipy", "statsmodels", "matplotlib"),
-    "judge": ("torch", "transformers", "lm_eval", "openai", "statsmodels"),
+    "stats": ("scipy", "matplotlib"),
+    "judge": ("torch", "transformers", "lm_eval", "openai", "scipy"),
 }
 
 

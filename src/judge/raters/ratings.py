@@ -49,17 +49,8 @@ def read_ratings(paths: Sequence[Path]) -> list[Rating]:
 
     for path in paths:
         for row in read_table(path, set(COLUMNS).issubset, ", ".join(COLUMNS)):
-            rater, model, task, sample = (
-                name(row, c) for c in ("rater", "model", "task", "sample")
-            )
-            key = (
-                rater,
-                name(row, "criterion").casefold(),
-                model,
-                row.text("seed"),
-                task,
-                sample,
-            )
+            model, task, sample, criterion, rater = [name(row, column) for column in COLUMNS[:-1]]
+            key = (rater, criterion.casefold(), model, row.text("seed"), task, sample)
             rating = Rating(*key, read_score(row, "score"), row.text("check").lower())
             _require_same_text(known, key[2:], row)
             earlier, place = found.setdefault(key, (rating, row.place))

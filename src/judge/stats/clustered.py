@@ -86,10 +86,8 @@ def _residual(matrix: Matrix) -> tuple[float, int]:
 
 
 def correct_together(family: Sequence[Estimate]) -> None:
-    """Set each estimate's `p_holm`."""
-    from statsmodels.stats.multitest import multipletests
-
-    if tested := [member for member in family if member.p is not None]:
-        corrected = multipletests([member.p for member in tested], method="holm")[1]
-        for member, p in zip(tested, corrected, strict=True):
-            member.p_holm = float(p)
+    """Set each estimate's `p_holm`. statsmodels would collect garbage for half a second a call."""
+    tested = sorted(((m.p, m) for m in family if m.p is not None), key=lambda pair: pair[0])
+    highest = 0.0
+    for rank, (p, member) in enumerate(tested):
+        member.p_holm = highest = min(max(highest, p * (len(tested) - rank)), 1.0)

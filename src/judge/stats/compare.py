@@ -12,6 +12,7 @@ import numpy as np
 from scipy import stats
 
 from corpora.errors import InputError
+from corpora.garbage import seldom_collected
 from judge.raters.ratings import Rating, read_ratings
 from judge.stats.agreement import krippendorff_alpha, spearman
 from judge.stats.clustered import Estimate, Matrix, correct_together, estimate
@@ -93,6 +94,7 @@ class _Scores:
         return np.array([row for row in cells if not np.isnan(row).all()])
 
 
+@seldom_collected()
 def compare_ratings(files: Sequence[str | Path]) -> Comparison:
     """Compare the models in some tables of ratings. Raises `InputError`.
 
