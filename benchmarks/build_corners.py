@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import fasttext
 import gigatoken
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -48,12 +49,14 @@ def metaspace(texts, path):
 def floors(scratch, lines, texts):
     column = pa.array(texts, pa.large_string())
     encode = gigatoken.Tokenizer.from_json((scratch / "first/tokenizer.json").read_text()).encode
+    identify = fasttext.load_model(str(lid_model())).predict
+    windows = [text[len(text) * n // 6 :][:128] for text in texts for n in (1, 3, 5)]
     table, path = pa.table({"text": column}), scratch / "floor.parquet"
     return {
         "survey": ("SHA-256", lambda: [hashlib.sha256(line) for line in lines]),
         "scan": (
-            "JSON, and the kernel of measures",
-            lambda: (list(map(from_json, lines)), measure(column)),
+            "JSON, fastText on three windows, the kernel of measures",
+            lambda: (list(map(from_json, lines)), identify(windows), measure(column)),
         ),
         "count": ("gigatoken", lambda: list(map(encode, texts))),
         "write": ("Parquet with zstd", lambda: pq.write_table(table, path, compression="zstd")),
@@ -64,9 +67,9 @@ def main(scratch):
     usual = write_documents(scratch / "usual", BYTES // 5000, 5000)
     lines = [line for path in scratch.glob("usual/*/*") for line in path.read_bytes().splitlines()]
     texts = [from_json(line)["text"] for line in lines]
-    fasttext = {"code": "it", "model": str(lid_model())}
+    language = {"code": "it", "model": str(lid_model())}
     first = {
-        "language": fasttext,
+        "language": language,
         "design": "coris",
         "sources": write_documents(scratch / "few", 3000, 5000),
     }

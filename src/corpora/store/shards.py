@@ -24,8 +24,7 @@ from corpora.tokens.count import Counted
 
 TALLY_KEYS = ["source", "section", "outcome", "reason"]
 _FOLDERS = {Fate.SELECTED: ("data", "tokens"), Fate.HELDOUT: ("heldout", "heldout_tokens")}
-_OUTCOMES = pa.array([VERDICTS[fate][0] for fate in Fate])
-_REASONS = pa.array([VERDICTS[fate][1] for fate in Fate])
+_OUTCOMES, _REASONS = zip(*(VERDICTS[fate] for fate in Fate), strict=True)
 
 
 @dataclass(frozen=True)
@@ -169,8 +168,8 @@ def _ledger_rows(
     ]
     ours = with_columns(
         rows.select([name for name in rows.schema.names if name in RESERVED]),
-        outcome=_OUTCOMES.take(fates),
-        reason=_REASONS.take(fates),
+        outcome=pa.array(_OUTCOMES).take(fates),
+        reason=pa.array(_REASONS).take(fates),
         detail=pa.array(details, pa.string()),
         duplicate_of=pa.array(survivors, pa.string()),
         bytes=pc.binary_length(rows["text"]),
