@@ -26,7 +26,7 @@ from markdown_it import MarkdownIt
 from timing import machine
 
 import corpora
-from corpora.read.files import find_files
+from corpora.read.inventory import find_files
 from corpora.read.pieces import Piece
 from corpora.read.survey import reader, survey, surveyed
 

@@ -69,3 +69,10 @@ def conformed(rows: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 def with_columns(rows: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:
     """The rows with these columns added or replaced."""
     return pa.record_batch(dict(zip(rows.schema.names, rows.columns, strict=True)) | columns)
+
+
+def own_text_fields(rows: pa.RecordBatch) -> list[str]:
+    """Those of the input's own fields that hold text."""
+    return [
+        field.name for field in rows.schema if field.type == TEXT and field.name not in RESERVED
+    ]

@@ -25,6 +25,10 @@ def stamp(path: str | Path) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
 
 
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 def write_whole(path: Path, text: str) -> None:
     """Write a file so that a reader finds all of it or none."""
     partial = path.with_name(path.name + ".partial")

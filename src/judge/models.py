@@ -15,6 +15,7 @@ from corpora.disk import checksum
 from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
 from corpora.hub import hub_file
+from corpora.recipe.languages import named_language
 
 _DECISIVE_ENDINGS = (".json", ".safetensors", ".bin", ".model", ".txt")
 
@@ -68,7 +69,7 @@ class Model:
         with suppress(OSError, ValueError, yaml.YAMLError):
             named = (metadata_load(Path(self.source, "README.md")) or {}).get("language")
             (only,) = named if isinstance(named, list) else [named]
-            return only if isinstance(only, str) else None
+            return named_language(only)
         return None
 
     def load(self, dtype: str | None = None) -> tuple[Any, Any]:

@@ -93,10 +93,7 @@ def train_model(
                 signal=signals[0] if signals and not done else None,
             )
     except OSError as error:
-        raise CorporaError(
-            f"{error.filename or path}: {error.strerror or error}. Check the folder's free space "
-            "and permissions; the same command then goes on from the last checkpoint."
-        ) from None
+        raise CorporaError.of_disk(error, path) from None
 
 
 def _train(plan: Plan, folder: RunFolder, tell: Callable[[Metrics], None], in_job: bool) -> None:

@@ -25,8 +25,7 @@ def many_texts():
 @pytest.mark.parametrize(
     "name", ["big.jsonl", "big.jsonl.gz", "groups.parquet", "one-group.parquet"]
 )
-def test_one_large_file_is_shared_among_workers(project, many_texts, name, monkeypatch):
-    monkeypatch.setattr("corpora.read.jsonl._WORTH_UNPACKING", 6 << 20)
+def test_one_large_file_is_shared_among_workers(project, many_texts, name):
     path = project.folder / name
     if name.endswith(".parquet"):
         rows = 100 if name == "groups.parquet" else None

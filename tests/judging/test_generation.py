@@ -92,9 +92,16 @@ def test_defaults_follow_the_language_of_the_models_card(tiny_model, tmp_path):
         shutil.copytree(tiny_model, tmp_path / "m"),
         judge.Generation(samples=1, max_tokens=2),
     )
-    for card, language in (("no card", "it"), ("---\nlanguage: [en]\n---\n", "en")):
+    for card, language in (("no card", "it"), ("---\nlanguage: [en-GB]\n---\n", "en")):
         (model / "README.md").write_text(card)
         assert judge.generate_texts([model], tmp_path / "t.jsonl", settings)[0].language == language
     assert "no default benchmarks in 'en'" in corpora("eval", model).stderr
     (model / "README.md").write_text("---\nlanguage: es\n---\n")
     assert "no set in 'es'" in corpora("generate", model, "--out", tmp_path / "t.jsonl").stderr
+
+
+def test_texts_on_one_task_in_two_languages_are_not_rated_together(tiny_model, tmp_path):
+    for name in ("paper", "paper-en"):
+        written(f"{name}={tiny_model}", tmp_path / f"{name}.jsonl", prompts=name, max_tokens=2)
+    result = corpora("sheet", "export", *tmp_path.glob("*.jsonl"), "--out", tmp_path / "sheet.csv")
+    assert result.exit_code == 2 and "with the same --prompts" in result.stderr

@@ -94,7 +94,7 @@ def lost_sources(manifest: Manifest) -> list[str]:
             reasons[tally.reason or ""] += tally.documents
             sizes[tally.reason or ""] += tally.bytes
         if sizes.total() > (1 - _FEW_PASSED) * sum(tally.bytes for tally in own):
-            reason, count = reasons.most_common(1)[0]
+            count = reasons[reason := sizes.most_common(1)[0][0]]
             is_rule = reason.startswith(("min_", "max_"))
             remedy = _REMEDIES.get(reason, "Check its `kind` and `filters`." * is_rule)
             read = sum(tally.documents for tally in own)

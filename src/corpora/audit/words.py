@@ -15,7 +15,10 @@ PIECES, PIECE_BYTES = 240, 2000
 _ROW_GROUPS = 24
 _KEY_WORDS, _COMMON_WORDS, _SPLITS = 12, 500, 20
 # In a script without spaces, pairs of characters stand in for words.
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|[\p{L}\p{M}]+"
+_WORD = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,2}"
+    r"|[\p{L}\p{M}]+"
+)
 _MIN_DOCUMENTS = 4
 _CHI_SQUARED_P001 = 10.83
 PIECE = dict.fromkeys(("section", "source", "id", "text"), pl.String)

@@ -10,7 +10,8 @@ from typing import Any
 
 from corpora.engine.task import SCRATCH, Task
 from corpora.engine.workshop import Workshop
-from corpora.read.files import InputFile, Inventory, find_files
+from corpora.read.files import InputFile
+from corpora.read.inventory import Inventory, find_files
 from corpora.read.pieces import Piece
 from corpora.read.side_table import SideTable
 from corpora.read.source import SourceReader, named_fields

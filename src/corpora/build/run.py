@@ -33,7 +33,7 @@ from corpora.errors import (
 )
 from corpora.garbage import seldom_collected
 from corpora.progress import Progress
-from corpora.read.files import Inventory
+from corpora.read.inventory import Inventory
 from corpora.recipe.designs import section_key
 from corpora.recipe.model import Recipe, as_recipe
 from corpora.remote import is_remote

@@ -138,9 +138,9 @@ def _site_lines(
 
 def _count_lines(reader: SourceReader, folder: Path) -> int:
     reader = copy(reader)
-    if all(f.format in WITH_OWN_FIELDS and (p.part or not f.compression) for f, p in reader.pieces):
+    if all(file.format in WITH_OWN_FIELDS for file, _ in reader.pieces):
         return site_lines.count_lines(_checked(reader), folder)
-    # Unpacking files and parsing pages cost far more than keeping the result until the scan.
+    # Parsing pages costs far more than keeping them until the scan.
     (folder / SCRATCH).mkdir()
     return site_lines.count_lines(_keeping(reader, folder / SCRATCH / _PARSED), folder)
 

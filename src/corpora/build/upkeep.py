@@ -1,11 +1,10 @@
 """Looking at a build from outside, and clearing its working files."""
 
 import shutil
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from corpora.disk import Place
+from corpora.disk import Place, folder_bytes
 from corpora.engine.status import STATUS, Status
 from corpora.errors import InputError
 from corpora.remote import is_remote
@@ -43,9 +42,7 @@ def clear_working_files(out: Place, *, work: Place | None = None) -> int:
         if is_remote(out):
             doomed += [path for path in folder.path.iterdir() if path.name in SHARD_FOLDERS]
             (folder.path / MANIFEST).unlink(missing_ok=True)
-        size = sum(
-            f.stat().st_size for path in doomed for f in Path(path).rglob("*") if f.is_file()
-        )
+        size = sum(map(folder_bytes, doomed))
         for path in doomed:
             shutil.rmtree(path)
     return size

@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from corpora.batch import Batch, BatchStep
 from corpora.clean.personal import DETECTORS
 from corpora.clean.suspects import suspect_places
-from corpora.columns import RESERVED, TEXT, with_columns
+from corpora.columns import TEXT, own_text_fields, with_columns
 from corpora.errors import InputError, suggestion
 from corpora.recipe.languages import home_country, standard_code
 from corpora.recipe.model import PersonalData
@@ -38,7 +38,7 @@ class Mask(BatchStep):
 
     def apply(self, batch: Batch) -> None:
         rows = batch.documents
-        own = [f.name for f in rows.schema if f.type == TEXT and f.name not in RESERVED]
+        own = own_text_fields(rows)
         batch.put(
             text=self._masked(batch.texts, self.kinds, batch.counts),
             **{name: self._masked(rows[name], self.kinds, nested=True) for name in own},

@@ -36,9 +36,16 @@ def _email(text: str, start: int, end: int, country: str) -> Spans:
 
 
 _IBAN = re.compile(r"(?<![^\W_])[A-Za-z]{2} ?\d\d(?:[ \xa0-]?[A-Za-z0-9]){11,30}")
+_IBAN_OPENING = re.compile(r"[A-Za-z]{2} ?\d\d")
 
 
 def _iban(text: str, start: int, end: int, country: str) -> Spans:
+    # After "Via Roma 12", the sign has taken in the true opening.
+    for opening in _IBAN_OPENING.finditer(text, start, end):
+        yield from _iban_at(text, opening.start())
+
+
+def _iban_at(text: str, start: int) -> Spans:
     glued_to_label = text[max(start - 4, 0) : start].upper() == "IBAN"
     match = _IBAN.match(text[start : start + 80]) if glued_to_label else _IBAN.match(text, start)
     if match and sum(map(str.isdigit, match[0])) >= 10:

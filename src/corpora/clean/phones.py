@@ -40,7 +40,7 @@ _PRICE = re.compile(r"[ –-]{1,3}[\d.]{1,9}\Z")
 _GLUED_BEFORE = re.compile(r"(?:[\w/=#]|\w[-.]|=[\"']|(?<!\d{3})\d,)\Z")
 _GLUED_AFTER = re.compile(r"\w|[-/]\w")
 _SEPARATORS = re.compile(r"\D+")
-_FEWEST_DIGITS = 9
+_FEWEST_DIGITS, _LONGEST = 9, 64
 # A site gives the same few numbers on every page.
 _REMEMBERED = 1 << 14
 
@@ -73,7 +73,7 @@ def find(text: str, start: int, end: int, country: str) -> Spans:
         spans := list(_announced(text, start, end, country, close_cue))
     ):
         yield from spans
-    elif alone and _is_complete(text[start:end], country):
+    elif alone and end - start <= _LONGEST and _is_complete(text[start:end], country):
         yield _balanced(text, start, end)
     else:
         for part in _PREFIX_AND_NUMBER.finditer(text, start, end):
@@ -141,7 +141,8 @@ def _is_complete(written: str, country: str) -> bool:
     if len(groups) > 1:
         return len(groups[0]) >= min(len(usual_groups[0]), 3)
     mobile = phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.MOBILE
-    return mobile or (digits.startswith(("0", "800")) and not iva.is_valid(digits))
+    is_vat = country == "IT" and iva.is_valid(digits)
+    return mobile or (digits.startswith(("0", "800")) and not is_vat)
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

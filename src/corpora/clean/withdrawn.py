@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from corpora.batch import Batch, BatchStep
 from corpora.clean.runs import RUN, RunFinder
 from corpora.clean.withdrawal_list import Request, read_requests, url_digest
-from corpora.columns import RESERVED, TEXT
+from corpora.columns import RESERVED, own_text_fields
 from corpora.compiled import Array
 from corpora.dedup.bands import band_keys
 from corpora.dedup.signature import SIGNATURE_SIZE
@@ -84,7 +84,7 @@ class Requests:
     def quoting(self, rows: pa.RecordBatch) -> Array:
         """For each row, the number of a request whose passage is in its text or a field, or -1."""
         found = self._finder.find(rows["text"])[0]
-        for name in (f.name for f in rows.schema if f.type == TEXT and f.name not in RESERVED):
+        for name in own_text_fields(rows):
             if (pc.max(pc.binary_length(rows[name])).as_py() or 0) >= _LONG_FIELD:
                 found = np.maximum(found, self._finder.find(rows[name].fill_null(""))[0])
         return found

@@ -17,7 +17,7 @@ from corpora.disk import write_whole
 from corpora.draft.sources import Found, find_sources
 from corpora.errors import CorporaError, InputError, listing
 from corpora.progress import Progress
-from corpora.read.files import find_files
+from corpora.read.inventory import find_files
 from corpora.recipe.designs import shipped_designs
 from corpora.recipe.model import Recipe
 from corpora.store.manifest import MANIFEST, is_manifest

@@ -19,7 +19,7 @@ _LIBRARIES = (
     *("corpora", "datatrove", "pyarrow", "polars", "numba", "numpy", "ftfy", "regex"),
     *("py3langid", "fasttext-community", "phonenumbers", "python-stdnum"),
     *("tokenizers", "gigatoken", "lxml", "pypdfium2", "trafilatura", "markdown-it-py"),
-    *("fastwarc", "publicsuffixlist"),
+    *("fastwarc", "publicsuffixlist", "langcodes"),
 )
 
 

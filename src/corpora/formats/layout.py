@@ -14,7 +14,7 @@ _BARE_NUMBER = re.compile(r"\W*(?:\d{1,4}|[ivxl]{1,6})\W*")
 # "Art. 3" on the third page is no page number.
 _HEADING = re.compile(r"(?i)(?!p\.|p[aá]g|seite|str)[^\W\d]+\.? \d+\.?")
 _ITEM = re.compile(r"[•▪◦■] ?|(?:[a-z]\)|\d{1,3}[.)]|[-–—]) ")
-_SENTENCE_ENDS = tuple('.!?:;…»”")')
+_SENTENCE_ENDS = tuple('.!?:;…»”")。！？؟।')
 _EDGE_LINES, _NEIGHBOURS = 2, 4
 
 

@@ -17,7 +17,8 @@ from corpora.formats.lines import BREAK, with_break
 _LINE = re.compile(r"\S[^\r\n\ufffe]*\ufffe?")
 # A number that may be a note's mark, and a capital that may have lost the space before it.
 _SUSPECT = re.compile(
-    r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])|(?:(?<=[a-zà-ÿ.,;:”’»)]{3}[0-9])|(?<=\b10[0-9]))[0-9]{0,2}\b)"
+    r"[0-9A-Z](?:(?<=[a-zà-ÿ][A-Z])"
+    r"|(?:(?<=[a-zà-ſά-ώа-џ.,;:”’»)]{3}[0-9])|(?<=\b10[0-9]))[0-9]{0,2}\b)"
 )
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d])")

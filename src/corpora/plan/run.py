@@ -4,7 +4,6 @@ import json
 import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import loky
 import numpy as np
@@ -16,6 +15,7 @@ from corpora.build.inputs import Inputs, find_inputs
 from corpora.build.run import assemble, given_tokenizer
 from corpora.clean.withdrawal_list import lists_in_force, read_requests
 from corpora.clean.withdrawn import Requests
+from corpora.disk import folder_bytes
 from corpora.engine.task import RECEIPT
 from corpora.engine.workshop import Workshop
 from corpora.errors import QuotaError
@@ -108,7 +108,7 @@ def plan_corpus(
         )
         documents = round(float(ledger["scale"].sum()))
         tokens = feasible.estimate if recipe.size == "max" else recipe.size
-        stored = {kind: _size(target / kind) for kind in ("data", "tokens", "ledger")}
+        stored = {kind: folder_bytes(target / kind) for kind in ("data", "tokens", "ledger")}
         counted = int(ledger.filter(outcome="selected")["tokens"].sum())
         per_token = (stored["data"] + stored["tokens"]) / counted
         return Plan(
@@ -128,7 +128,8 @@ def plan_corpus(
             ),
             round(per_token * tokens + stored["ledger"] * documents / len(ledger)),
             round(
-                growth * sum(_size(workshop.folder / stage) for stage in ("scan", "band", "count"))
+                growth
+                * sum(folder_bytes(workshop.folder / stage) for stage in ("scan", "band", "count"))
             ),
             notes,
         )
@@ -147,10 +148,6 @@ def _scaled(corpus: Corpus, recipe: Recipe, sample: Sample) -> pl.DataFrame:
     # Members of an archive that was read whole stand for themselves.
     rows = rows.with_columns(pl.col("scale").fill_null(1), pl.col(flags).fill_null(False))
     return rows.sort("source", "source_file", "source_row")
-
-
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _seconds(workshop: Workshop, recipe: Recipe, ledger: pl.DataFrame, growth: float) -> float:

@@ -76,9 +76,7 @@ def _rules_passed(thresholds: dict[str, float], text: str | None, stops: str) ->
     if text is not None and thresholds:
         from corpora.clean.measure import measure
 
-        data = text.encode()
-        ends = pa.py_buffer(bytes(8) + len(data).to_bytes(8, "little"))
-        texts = pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data))
+        texts = pa.array([text], pa.large_string())
         # Debris was measured before repair, and cannot be again.
         values = {
             n: float(v[0]) for n, v in measure(texts, stops).measures.items() if n != "debris"

@@ -15,7 +15,7 @@ from corpora.provenance.decisions import Decision, decisions
 from corpora.read.domains import plain_url
 from corpora.store.corpus import Corpus
 
-MAX_SHOWN, _MAX_OF_A_FILE = 20, 100_000
+MAX_SHOWN = 20
 _PLACE = ("id", "source", "source_file", "source_row", "url", "outcome", "detail")
 _DESCRIBING = ("title", "author", "date", "isbn")
 
@@ -87,7 +87,7 @@ def _by_id(corpus: Corpus, name: str) -> pl.DataFrame:
     if len(rows) or len(rows := corpus.ledger_rows("source_id", [name.strip()])):
         return rows
     in_file = ("/" + pl.col("source_file")).str.ends_with(f"/{name.strip()}")
-    return corpus.ledger().filter(in_file).head(_MAX_OF_A_FILE).collect(engine="streaming")
+    return corpus.ledger().filter(in_file).collect(engine="streaming")
 
 
 def _by_url(corpus: Corpus, url: str) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import loky
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -70,7 +71,7 @@ def over_texts(corpus: Corpus, work: Callable[[pa.RecordBatch], _Result]) -> Ite
     if scans := scans_in(corpus.path):
         stored = _versions(corpus.table(shards))
         readers += [partial(_unstored, scan, stored) for scan in scans]
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(loky.cpu_count()) as threads:
         for results in threads.map(lambda read: list(map(work, read())), readers):
             yield from results
 

@@ -16,7 +16,6 @@ from corpora.read.pieces import MAX_DOCUMENT_BYTES, TOO_LARGE, Piece, Row, piece
 
 MAX_LINE_BYTES = 1 << 30
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(?:\{|\Z)")
-_WORTH_UNPACKING = 32 << 20
 _BLOCK, _BUFFER = 1 << 20, 1 << 15
 
 
@@ -24,15 +23,14 @@ def cut(file: InputFile, scratch: Path) -> list[Piece]:
     """Byte ranges of a plain file. A packed one allows no jumps, so it is unpacked into parts."""
     expected = file.unpacked_size()
     target = piece_bytes(expected)
-    if expected < (_WORTH_UNPACKING if file.compression else 2 * target):
+    if expected < (3 if file.compression else 2) * target:
         return [Piece(expected)]
-    packed = file.compression or file.encoding not in (None, "utf-8")
     pieces: list[Piece] = []
     offset, row = 0, 1
     with file.open() as stream:
         lines = _buffered(file, stream)
         while lines.peek(1):
-            part = f"{scratch.name}.{len(pieces)}.lz4" if packed else None
+            part = None if file.is_plain else f"{scratch.name}.{len(pieces)}.lz4"
             start, first_row = offset, row
             with pa.output_stream(scratch.with_name(part)) if part else nullcontext() as copy:
                 for block in _whole_lines(file, lines, target):

@@ -17,7 +17,8 @@ from pydantic_core import to_json
 from corpora.disk import stamp
 from corpora.read import archives
 from corpora.read.endings import ARCHIVES, WITH_OWN_FIELDS
-from corpora.read.files import InputFile, Inventory
+from corpora.read.files import InputFile
+from corpora.read.inventory import Inventory
 from corpora.read.pieces import Piece, Row
 from corpora.read.survey import reader
 
@@ -181,7 +182,7 @@ def _plan(sizes: np.ndarray, least: np.ndarray, share: float) -> tuple[np.ndarra
 
 
 def _allows_jumps(file: InputFile) -> bool:
-    return file.format == "jsonl" and not file.compression and file.encoding in (None, "utf-8")
+    return file.format == "jsonl" and file.is_plain
 
 
 def _rows(file: InputFile, meter: _Metered, quota: int, path: Path) -> float:

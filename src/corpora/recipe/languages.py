@@ -20,6 +20,14 @@ def base_language(code: str) -> str:
     return {"nb": "no", "fil": "tl"}.get(language, language)
 
 
+def named_language(name: object) -> str | None:
+    """The base language, if a card or a table gives a valid code."""
+    is_code = (
+        isinstance(name, str) and langcodes.tag_is_valid(name) and langcodes.get(name).language
+    )
+    return base_language(str(name)) if is_code else None
+
+
 def home_country(code: str) -> str:
     """The country that the code names, or else the likeliest for its language."""
     return str(langcodes.get(code).maximize().territory)

@@ -71,12 +71,10 @@ def evaluate_models(
         progress or Progress(),
     )
     found = find_models(models)
-    language = language or common_language(found)
-    if not tasks and language != "it":
-        raise InputError(
-            f"There are no default benchmarks in '{language}'. Name some with --tasks."
-        )
-    benchmarks = find_benchmarks(tasks or ["ita-bench"], language, folder)
+    own = common_language(found)
+    if not tasks and own != "it":
+        raise InputError(f"There are no default benchmarks in '{own}'. Name some with --tasks.")
+    benchmarks = find_benchmarks(tasks or ["ita-bench"], language or own, folder)
     cache, settings = Cache.beside(path), (metadata.version("lm_eval"), limit, dtype)
     loaded: dict[str, Any] = {}
     scores = []

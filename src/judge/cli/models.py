@@ -6,7 +6,8 @@ import click
 
 import judge
 from corpora.cli.options import as_json
-from judge.cli.options import needs, show, slurm_file, submit_from_file, validated
+from judge.cli.options import needs, show, validated
+from judge.cli.slurm import slurm_file, submit_from_file
 
 models = click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 
@@ -56,11 +57,12 @@ def evaluate(
     from judge.report import tables
 
     names = [name.strip() for given in tasks for name in given.split(",") if name.strip()]
-    if not options["language"] and any(name.endswith(WRITTEN_ENDINGS) for name in names):
-        language = common_language(find_models(models))
+    found = find_models(models)
+    if not options["language"] and any(name.lower().endswith(WRITTEN_ENDINGS) for name in names):
+        language = common_language(found)
         click.echo(f"Local questions are asked in '{language}'; --language changes that.", err=True)
     with display.progress() as progress:
-        scores = judge.evaluate_models(models, names, out, progress=progress, **options)
+        scores = judge.evaluate_models(found, names, out, progress=progress, **options)
     rows = [score.row() for score in scores]
     return display.print_json(rows) if as_json else show(tables.benchmarks(rows))
 

@@ -6,7 +6,8 @@ import click
 
 import judge
 from corpora.cli.options import as_json
-from judge.cli.options import needs, show, slurm_file, submit_from_file, validated, warn
+from judge.cli.options import needs, show, validated, warn
+from judge.cli.slurm import slurm_file, submit_from_file
 
 texts = click.argument("texts", metavar="TEXTS...", nargs=-1, required=True)
 rubrics = click.option(

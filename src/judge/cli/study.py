@@ -7,7 +7,8 @@ import click
 import judge
 from corpora.cli.options import as_json, slurm_nodes
 from corpora.errors import InputError
-from judge.cli.options import needs, show, submit_this_command, warn
+from judge.cli.options import needs, show, warn
+from judge.cli.slurm import submit_this_command
 from judge.study import STEPS
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError, require_extra
@@ -88,9 +89,7 @@ class GgufRater(Rater):
         try:
             return rendered(question) + question.reply
         except ValueError:  # Some templates have no system role.
-            return (
-                rendered(Question("", f"{question.system}\n\n{question.user}", "")) + question.reply
-            )
+            return rendered(question.without_system()._replace(reply="")) + question.reply
 
     def tokens(self, question: Question) -> tuple[list[int], list[int]]:
         """All that comes before the score, and each score's token there.
@@ -124,8 +123,8 @@ class GgufRater(Rater):
         model.eval(context[model.n_tokens :])
         last = llama_cpp.llama_get_logits_ith(model.ctx, -1)
         logits = np.ctypeslib.as_array(last, (model.n_vocab(),)).astype(np.float64)
-        chances = np.exp(logits - logits.max())
-        return weighted(dict(zip(SCORES, (chances[digits] / chances.sum()).tolist(), strict=True)))
+        chances = softmax(logits)[digits]
+        return weighted(dict(zip(SCORES, chances.tolist(), strict=True)))
 
     def close(self) -> None:
         if model := vars(self).pop("_model", None):

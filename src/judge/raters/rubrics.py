@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ftfy
-import langcodes
 
 from corpora.errors import InputError
+from corpora.recipe.languages import named_language
 
 _SHIPPED = Path(__file__).with_name("rubrics")
 _MAX_BYTES = 1 << 20
@@ -27,6 +27,10 @@ class Question(NamedTuple):
     user: str
     reply: str
     """The words that the judge's answer starts with."""
+
+    def without_system(self) -> "Question":
+        """For a model that has no such role."""
+        return self._replace(system="", user=f"{self.system}\n\n{self.user}")
 
     def messages(self, prefilled: bool) -> list[dict[str, str]]:
         """Where a reply cannot be started for the judge, its start ends the user's turn."""
@@ -86,14 +90,11 @@ class Rubric:
 
 
 def load_rubrics(given: Sequence[str], language: str, folder: Path = Path()) -> list[Rubric]:
-    """Shipped sets, folders or files. By default Italian texts get `it`, and others `en`."""
-    italian = (
-        langcodes.tag_is_valid(language or "und")
-        and langcodes.get(language or "und").language == "it"
-    )
+    """Shipped sets, folders or files. By default the set of that language, or else `en`."""
+    shipped, own = {path.name for path in _SHIPPED.iterdir()}, str(named_language(language))
     rubrics: dict[str, Rubric] = {}
-    for name in given or ["it" if italian else "en"]:
-        if name.lower() in ("it", "en"):
+    for name in given or [own if own in shipped else "en"]:
+        if name.lower() in shipped:
             paths = [
                 _SHIPPED / name.lower() / f"{c}.txt" for c in ("fluency", "coherence", "relevance")
             ]

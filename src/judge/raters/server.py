@@ -152,7 +152,7 @@ class ServerRater(Rater):
 
     def _send(self, question: Question, options: set[str], tokens: int) -> dict[str, Any]:
         if "system" not in options:
-            question = question._replace(system="", user=f"{question.system}\n\n{question.user}")
+            question = question.without_system()
         prefilled = "prefill" in options and bool(question.reply)
         extras: dict[str, dict[str, Any]] = {
             "logprobs": {"logprobs": True, "top_logprobs": 20},

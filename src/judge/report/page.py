@@ -52,7 +52,7 @@ def write_report(
         curves = {arm: list(map(_curve, seeds)) for arm, seeds in metrics.items()}
         caption = (
             "A line for each seed: the plain mean over sections, where the tables weigh them. "
-            "The last point is of all held-out text, and the others of a sample."
+            "Points are of a sample of held-out text; the last, by default, of a larger one."
         )
         parts["Learning curves"] = [
             plots.learning_curves(curves),

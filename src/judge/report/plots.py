@@ -14,7 +14,7 @@ from judge.stats.compare import Comparison
 from judge.study.bits import BitsRow
 
 Curves = dict[str, list[list[tuple[float, float]]]]
-"""For each arm and seed: tokens and held-out loss."""
+"""For each arm and seed: tokens, and held-out bits per byte."""
 
 
 def _literal(name: str) -> str:

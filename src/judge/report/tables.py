@@ -76,7 +76,7 @@ def benchmarks(scores: Sequence[dict[str, Any]]) -> Table:
 
 def benchmark_differences(contrasts: Sequence["Contrast"], first: str) -> Table:
     others = _distinct(contrast.other for contrast in contrasts)
-    found = {(c.task, c.other): _span(c.difference.in_percent(), "+.1f") for c in contrasts}
+    found = {(c.task, c.other): _span(c.difference.scaled(100), "+.1f") for c in contrasts}
     rows = [[t, *(found[t, o] for o in others)] for t in _distinct(c.task for c in contrasts)]
     note = f"Above zero, {first} is better. 95% intervals over questions and seeds; {_STAR}."
     return Table(

@@ -41,9 +41,9 @@ class Estimate:
             (n for n in range(least, least + 3) if not 0 < largest < 10 ** (1 - n)), least + 3
         )
 
-    def in_percent(self) -> "Estimate":
-        low, high = (end and 100 * end for end in (self.low, self.high))
-        return replace(self, value=100 * self.value, low=low, high=high)
+    def scaled(self, factor: float) -> "Estimate":
+        low, high = (end and factor * end for end in (self.low, self.high))
+        return replace(self, value=factor * self.value, low=low, high=high)
 
 
 def estimate(first: Matrix, second: Matrix | None = None) -> Estimate:
@@ -86,7 +86,7 @@ def _residual(matrix: Matrix) -> tuple[float, int]:
 
 
 def correct_together(family: Sequence[Estimate]) -> None:
-    """Set each estimate's `p_holm`. statsmodels would collect garbage for half a second a call."""
+    """Set each estimate's `p_holm`, by Holm's method."""
     tested = sorted(((m.p, m) for m in family if m.p is not None), key=lambda pair: pair[0])
     highest = 0.0
     for rank, (p, member) in enumerate(tested):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -146,10 +146,7 @@ def _contrast(
     summaries = [figure for x in samples for figure in (x.mean(), x.std(ddof=1), len(x))]
     test = stats.ttest_ind_from_stats(*summaries)
     spread = math.sqrt(sum(x.var() * len(x) for x in samples) / (sum(map(len, samples)) - 2))
-    effect = None
-    if clustered:
-        bounds = (end and end / spread for end in (clustered.low, clustered.high))
-        effect = Estimate(clustered.value / spread, *bounds)
+    effect = clustered and replace(clustered.scaled(1 / spread), p=None)
     return float(test.statistic), float(test.pvalue), len(tasks), clustered, effect
 
 

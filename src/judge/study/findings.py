@@ -124,7 +124,7 @@ def _on_bits(findings: Findings, first: str, other: str) -> tuple[set[int], str]
 def _on_benchmarks(findings: Findings, other: str) -> tuple[set[int], str]:
     own = [contrast for contrast in findings.benchmark_contrasts if contrast.other == other]
     clear = [
-        f"{c.task} {_interval(c.difference.in_percent(), 1)}"
+        f"{c.task} {_interval(c.difference.scaled(100), 1)}"
         for c in own
         if c.difference.significant
     ]

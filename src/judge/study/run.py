@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from corpora.disk import claimed, write_whole
 from corpora.errors import CorporaError, InputError, suggestion
 from corpora.progress import Progress
+from corpora.recipe.languages import base_language, named_language
 from judge.benchmarks.run import evaluate_models
 from judge.benchmarks.tasks import find_benchmarks
 from judge.cache import Cache
@@ -82,7 +83,7 @@ class _Work:
         self._recipes, self._run = study.recipes(), study.load_run()
         self._first = next(iter(study.arms))
         self._corpus = path / "corpora" / self._first
-        self._language = self._recipes[self._first].language.code.partition("-")[0]
+        self._language = base_language(self._recipes[self._first].language.code)
         # Texts that no judge is to rate are not worth asking the user for prompts.
         self._writes = bool(
             study.generation.prompts or study.judges or self._language in DEFAULT_SETS
@@ -98,6 +99,10 @@ class _Work:
         lay_out(self._run, Hardware.here(self._nodes or 1))
         if self._writes:
             self._check_writing()
+        else:
+            self.findings.cautions.append(
+                f"No texts were written: set generation.prompts to a file in '{self._language}'."
+            )
         require_distinct(study.judges)
         if "heldout" in steps:
             self._references = [Model.find(name, study.folder) for name in study.references]
@@ -112,7 +117,7 @@ class _Work:
     def _check_writing(self) -> None:
         study = self._study
         prompts = load_prompts(study.generation.prompts, study.folder, self._language)
-        if prompts.language != self._language:
+        if named_language(prompts.language) != self._language:
             self.findings.cautions.append(
                 f"The prompts are in '{prompts.language}', and the corpus is in '{self._language}'."
             )

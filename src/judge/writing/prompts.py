@@ -19,7 +19,7 @@ class Prompt(Settings):
     task: str = Field(min_length=1)
     """Its name in the tables."""
     section: str | None = None
-    """The section whose kind of text it asks for."""
+    """The section whose kind of text it asks for, as a note."""
     description: str = Field(min_length=1)
     """What is to be written. Raters see it; a base model does not."""
     opening: str = Field(min_length=1)

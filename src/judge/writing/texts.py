@@ -6,6 +6,7 @@ from typing import Any
 
 from corpora.engine.fingerprint import fingerprint
 from corpora.errors import InputError
+from corpora.recipe.languages import named_language
 from corpora.tables import read_table
 
 COLUMNS = ("model", "task", "sample", "text")
@@ -41,7 +42,7 @@ class Text:
 
 
 def read_texts(paths: list[Path]) -> list[Text]:
-    texts, places = [], dict[tuple[Any, ...], str]()
+    texts, places, languages = [], dict[tuple[Any, ...], str](), dict[str, str]()
     for path in paths:
         for row in read_table(path, set(COLUMNS).issubset, ", ".join(COLUMNS)):
             text = Text(
@@ -61,6 +62,12 @@ def read_texts(paths: list[Path]) -> list[Text]:
                     "or number the samples apart."
                 )
             places[key] = row.place
+            language = named_language(text.language)
+            if language and languages.setdefault(text.task, language) != language:
+                raise InputError(
+                    f"{row.place}: the task '{text.task}' is in '{language}' here and in "
+                    f"'{languages[text.task]}' earlier. Generate all texts with the same --prompts."
+                )
             texts.append(text)
     if not texts:
         raise InputError(f"{paths[0]} holds no text. Write some with `corpora generate`.")
